@@ -1,0 +1,2 @@
+clean:
+  _target_: advua.attacks.clean.Clean

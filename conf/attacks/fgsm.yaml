@@ -1,0 +1,2 @@
+fgsm:
+  _target_: advua.attacks.fgsm.FGSM

@@ -1,0 +1,50 @@
+defaults:
+  - _self_
+  - dataset: digits
+  - recipe: quick
+  - trainer: default
+  - training: adversarial
+  - preset: ${recipe}/${dataset} # the model and the schedule of this recipe on this data set
+  - unlearn: first_order
+  - selectors: [advua, influence, knn_class, knn, random]
+  - attacks: [fgsm, pgd, cw]
+  - defense: none
+  - logger: wandb
+
+budget: 50 # rows per request
+pool: 0.1 # share of the training set that the attacker holds
+epsilon: 8/255 # the attacks' L-infinity bound
+victims: 30 # per trial
+victim_kind: hard # or correct
+trials: ${recipe.trials}
+accuracy_rows: 1000 # the fixed test sample on which accuracy lost is measured
+seed: 0
+
+data_dir: ${user_folder:ADVUA_DATA,data}
+cache_dir: ${user_folder:ADVUA_CACHE,models}
+group: ${now:%Y-%m-%d_%H-%M-%S_%f} # shared by the jobs of one command
+
+hydra:
+  job:
+    name: advua
+  run:
+    dir: outputs/${group}
+  sweep:
+    dir: multirun/${group}
+  callbacks:
+    sweep:
+      _target_: advua.sweep.SweepCallback
+  job_logging:
+    formatters:
+      simple:
+        format: "%(message)s"
+    handlers:
+      console:
+        stream: ext://sys.stderr
+    loggers:
+      faiss:
+        level: WARNING
+  help:
+    header: |
+      advua: how much adversarial robustness can a malicious unlearning request take away?
+      Example: advua -m dataset=cifar10,svhn unlearn=first_order budget=10,50,100

@@ -1,0 +1,4 @@
+name: svhn
+load:
+  _target_: advua.data.svhn.load
+  data_dir: ${data_dir}

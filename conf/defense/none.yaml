@@ -1,0 +1,1 @@
+name: none # requests are honoured as they come

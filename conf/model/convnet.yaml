@@ -1,0 +1,3 @@
+_target_: advua.models.convnet.convnet
+width: ${recipe.convnet_width}
+dropout: 0.1

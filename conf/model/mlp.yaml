@@ -1,0 +1,2 @@
+_target_: advua.models.mlp.mlp
+hidden: [128, 64]

@@ -1,0 +1,2 @@
+_target_: advua.models.resnet.resnet
+name: resnet18

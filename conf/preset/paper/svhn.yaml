@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - /model: convnet
+
+trainer:
+  max_epochs: 100
+training:
+  learning_rate: 0.001
+  decay: constant

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /model: convnet
+
+trainer:
+  max_epochs: 12
+  max_steps: 1884 # 12 epochs of 20,000 rows; the whole set takes no longer

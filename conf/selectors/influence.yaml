@@ -1,0 +1,2 @@
+influence:
+  _target_: advua.selection.influence.Influence

@@ -1,0 +1,2 @@
+knn:
+  _target_: advua.selection.knn.KNN

@@ -1,0 +1,2 @@
+knn_class:
+  _target_: advua.selection.knn_class.KNNClass

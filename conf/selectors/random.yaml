@@ -1,0 +1,2 @@
+random:
+  _target_: advua.selection.random.Random

@@ -1,0 +1,9 @@
+_target_: advua.training.natural.NaturalTraining
+epsilon: 8/255 # the bound trained for, and watched on held-out rows
+batch_size: 128
+learning_rate: 0.1
+momentum: 0.9
+weight_decay: 5.0e-4
+decay: triangle # or step, constant
+shift: 0 # augmentation, in pixels
+flip: false

@@ -1,0 +1,1 @@
+"""Attacks propose inputs; `advua.study.verdict` bounds and judges them."""

@@ -1,0 +1,67 @@
+"""Projected sign-gradient ascent in an L-infinity ball: the loop behind FGSM, PGD and CW."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from advua.core.classifier import batch_size
+from advua.core.modes import evaluating, with_gradients
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+def project(point: Tensor, x: Tensor, epsilon: float) -> Tensor:
+    """The nearest valid input within `epsilon` of `x`."""
+    return point.clamp(x - epsilon, x + epsilon).clamp_(0, 1)
+
+
+def random_start(x: Tensor, epsilon: float, generator: torch.Generator | None = None) -> Tensor:
+    noise = torch.empty_like(x, device=None if generator is None else generator.device)
+    return project(x + noise.uniform_(-epsilon, epsilon, generator=generator).to(x.device), x, epsilon)
+
+
+def input_gradient(model: nn.Module, x: Tensor, y: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
+    """Return the gradient of `loss` at `x`, and the logits. No gradient reaches the weights."""
+    with with_gradients():
+        point, y = x.detach().clone().requires_grad_(), y.clone()  # clones are free of inference mode
+        logits = model(point.clone())  # a model may work in place on its input
+        (gradient,) = torch.autograd.grad(loss(logits.float(), y).sum(), point)
+    return gradient, logits.detach()
+
+
+def ascend(
+    model: nn.Module,
+    x: Tensor,
+    y: Tensor,
+    epsilon: float,
+    *,
+    loss: Loss,
+    steps: int,
+    step_size: float,
+    start: Tensor | None = None,
+    stop_when_wrong: bool = True,
+) -> Tensor:
+    """Take `steps` steps of `step_size * epsilon` up the sign of the gradient of `loss`.
+
+    With `stop_when_wrong`, a row keeps its first misclassified point and costs nothing further.
+    """
+    point = (x if start is None else start).detach().clone()
+    active = torch.arange(len(x), device=x.device)
+    with evaluating(model):
+        for _ in range(steps):
+            if not len(active):
+                break
+            # Regrouping the rows that are left keeps the batches full.
+            unfinished = []
+            for rows in active.split(batch_size(x.device) if stop_when_wrong else len(x)):
+                here = point[rows]
+                gradient, logits = input_gradient(model, here, y[rows], loss)
+                moved = project(here.add_(gradient.sign_(), alpha=step_size * epsilon), x[rows], epsilon)
+                if stop_when_wrong:
+                    right = logits.argmax(1) == y[rows]
+                    rows, moved = rows[right], moved[right]
+                point[rows] = moved
+                unfinished.append(rows)
+            active = torch.cat(unfinished)
+    return point

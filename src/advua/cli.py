@@ -1,0 +1,46 @@
+"""The `advua` command."""
+
+import os
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from advua.config import CONF, read_settings
+from advua.core.checks import InputError
+from advua.report.table import closing_table
+from advua.sweep import record_failure
+
+_GROUPS = ("dataset", "recipe", "model", "training", "unlearn", "defense")
+
+
+@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
+def run_job(config: DictConfig) -> None:
+    read_settings(config)
+    from advua.job import Job  # loads torch, so only after the quick checks
+
+    launch = HydraConfig.get()
+    folder, overrides = Path(launch.runtime.output_dir), list(launch.overrides.task)
+    try:
+        summary = Job(config).run(folder, {group: launch.runtime.choices[group] for group in _GROUPS}, overrides)
+    except InputError as error:
+        if launch.mode != RunMode.MULTIRUN:
+            raise
+        record_failure(folder, config.group, overrides, error)  # the other jobs go on; the sweep reports it
+    else:
+        print(f"\n{closing_table([summary])}\nResults: {folder}", flush=True)
+
+
+def main() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors to us, and prints no traceback itself
+    try:
+        run_job()
+    except (InputError, HydraException, OmegaConfBaseException) as error:
+        sys.exit(f"Error: {str(error).partition('Config search path:')[0].strip()}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Finished jobs and trained models are kept.")

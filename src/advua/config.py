@@ -1,0 +1,44 @@
+"""Reading Hydra's config. Free of torch, so a mistake is reported at once."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+
+from advua.core.checks import InputError, parse_epsilon
+from advua.study.settings import Settings
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries conf/ inside the package; a checkout keeps it at the top.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+
+def _user_folder(variable: str, name: str) -> str:
+    return os.environ.get(variable) or str(platformdirs.user_cache_path("advua") / name)
+
+
+OmegaConf.register_new_resolver("user_folder", _user_folder, replace=True)
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    """The config as ordinary containers, with every interpolation resolved."""
+    return {str(key): value for key, value in OmegaConf.to_container(config, resolve=True).items()}  # type: ignore[union-attr]
+
+
+def read_settings(config: DictConfig) -> Settings:
+    values = {field.name: config[field.name] for field in fields(Settings)}
+    parse_epsilon(config.training.epsilon, "training.epsilon")
+    return Settings(**values | {"epsilon": parse_epsilon(config.epsilon)})
+
+
+def build(setting: str, node: DictConfig, **arguments: Any) -> Any:
+    """Call the node's `_target_`. Hydra's wrapping would hide our own errors, so it only prepares the call."""
+    try:
+        return instantiate(node, _partial_=True, _convert_="all")(**arguments)
+    except (InstantiationException, TypeError) as error:
+        raise InputError(f"{setting} cannot be built: {error}. Check the {setting}.* settings.") from error

@@ -1,0 +1,115 @@
+"""A network seen as features H followed by a head G."""
+
+import copy
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from advua.core.checks import InputError
+from advua.core.samples import Samples
+
+
+def batch_size(device: torch.device) -> int:
+    """Rows per pass: few enough for a CPU's cache, or enough to fill a GPU."""
+    return 64 if device.type == "cpu" else 512
+
+
+class Classifier(nn.Module):
+    """Maps inputs in [0, 1] to logits. Its features are the input of the layer named `head`."""
+
+    def __init__(self, network: nn.Module, head: str = "", layout: torch.memory_format = torch.contiguous_format) -> None:
+        super().__init__()
+        self.network = network
+        self.head = head
+        self.layout = layout
+
+    @classmethod
+    def copy_of(cls, network: nn.Module, example: Tensor, head: str | None = None) -> "Classifier":
+        """Wrap a float32, eval-mode copy of `network`. The head defaults to the last `nn.Linear` to run."""
+        network = copy.deepcopy(network).float()
+        network.zero_grad()
+        model = cls(network).eval()
+        if not model.weights():
+            network.requires_grad_()
+        example = example.to(model.device)
+        model.head = _find_head(model, example, head)
+        if example.ndim == 4:
+            model._prefer_channels_last(example)
+        return model
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def weights(self) -> dict[str, Tensor]:
+        """The parameters that unlearning may move."""
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.network(x.contiguous(memory_format=self.layout))
+        return logits
+
+    def features_and_logits(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        seen: list[Tensor] = []
+        head = self.network.get_submodule(self.head)
+        with head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+            logits = self(x)
+        return seen[-1], logits
+
+    def batches(self, samples: Samples, rows: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield (x, y) on the model's device, for `rows` or for all of `samples`."""
+        device = self.device
+        size = batch_size(device)
+        for start in range(0, len(samples if rows is None else rows), size):
+            part = slice(start, start + size)
+            batch = samples[part if rows is None else rows[part]]
+            yield batch.x.to(device), batch.y.to(device)
+
+    @torch.no_grad()
+    def embed(self, samples: Samples, rows: Tensor | None = None) -> Tensor:
+        """The features of the rows, (N, D), on the CPU."""
+        features, start = torch.empty(0), 0
+        for x, _ in self.batches(samples, rows):
+            part = self.features_and_logits(x)[0].flatten(1)
+            if start == 0:  # filled in place: joining the parts would double the peak memory
+                features = torch.empty(len(samples if rows is None else rows), part.shape[1])
+            features[start : start + len(part)] = part
+            start += len(part)
+        return features
+
+    def _prefer_channels_last(self, example: Tensor) -> None:
+        """Convolutions run faster in this layout, but a network that calls `view` cannot take it."""
+        try:
+            self._lay_out(torch.channels_last)
+            self(example).sum().backward()
+        except RuntimeError:
+            self._lay_out(torch.contiguous_format)
+        self.zero_grad()
+
+    def _lay_out(self, layout: torch.memory_format) -> None:
+        self.layout = layout
+        self.network.to(memory_format=layout)  # type: ignore[call-overload]
+
+
+def _find_head(model: Classifier, example: Tensor, head: str | None) -> str:
+    names = {module: name for name, module in model.network.named_modules()}
+    ran: list[nn.Module] = []
+    hooks = [module.register_forward_pre_hook(lambda module, _: ran.append(module)) for module in names]
+    try:
+        model(example)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(
+            f"The model cannot run on inputs of shape {tuple(example.shape)} ({error}). "
+            "Give it the data it was made for; images are (rows, channels, height, width)."
+        ) from error
+    for hook in hooks:
+        hook.remove()
+    found = [names[m] for m in ran if (isinstance(m, nn.Linear) if head is None else names[m] == head)]
+    if not found:
+        missing = "nn.Linear" if head is None else f"layer named {head!r}"
+        raise InputError(
+            f"The model runs no {missing}. Set head to the layer whose input is the features, "
+            f"such as head={names[ran[-1]]!r}."
+        )
+    return found[-1]

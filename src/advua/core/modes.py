@@ -1,0 +1,45 @@
+"""Context managers that set torch's modes and put them back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Turn dropout off and freeze BatchNorm statistics; afterwards each layer has its own mode again."""
+    training = [module for module in model.modules() if module.training]
+    if training:
+        model.eval()
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+@contextmanager
+def with_gradients() -> Iterator[None]:
+    """Allow autograd, also under a caller's `no_grad` or `inference_mode`."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+@contextmanager
+def exact_arithmetic() -> Iterator[None]:
+    """Compute in true, repeatable float32: a 1e-4 update is below the resolution of bf16 and TF32."""
+    backends = torch.backends
+    kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]
+    wanted = [(kernel, "fp32_precision", "ieee") for kernel in kernels]
+    wanted += [(backends.cudnn, "deterministic", True), (backends.cudnn, "benchmark", False)]
+    before = [(owner, flag, getattr(owner, flag)) for owner, flag, _ in wanted]
+    try:
+        for setting in wanted:
+            setattr(*setting)
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        for setting in before:
+            setattr(*setting)

@@ -1,0 +1,14 @@
+"""One random stream for each purpose, so that no draw depends on what ran before it."""
+
+import hashlib
+
+import torch
+
+
+def derive_seed(seed: int, *purpose: str | int) -> int:
+    digest = hashlib.sha256("/".join(map(str, (seed, *purpose))).encode()).digest()
+    return int.from_bytes(digest[:4])
+
+
+def stream(seed: int, *purpose: str | int) -> torch.Generator:
+    return torch.Generator().manual_seed(derive_seed(seed, *purpose))

@@ -1,0 +1,1 @@
+"""Data sets, held as tensors."""

@@ -1,0 +1,1 @@
+"""Networks that map inputs in [0, 1] to logits."""

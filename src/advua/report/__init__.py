@@ -1,0 +1,1 @@
+"""What a job leaves behind: a table, files and a logged run."""

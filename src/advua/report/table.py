@@ -1,0 +1,56 @@
+"""The closing table, made from job summaries."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Summary = Mapping[str, Any]
+
+_LABELS = {"influence": "influence (ours)"}
+
+
+def closing_table(summaries: Sequence[Summary]) -> str:
+    """One row for each job and selector. With several jobs, leading columns show the settings that differ."""
+    overrides = [dict(override.partition("=")[::2] for override in summary["overrides"]) for summary in summaries]
+    keys = dict.fromkeys(key for job in overrides for key in job)
+    swept = [key for key in keys if len({job.get(key) for job in overrides}) > 1]
+    attacks = list(dict.fromkeys(rate["attack"] for summary in summaries for rate in summary["rates"]))
+    rows = [[*swept, "selector", *attacks, "accuracy lost"]]
+    notes = []
+    for summary, job in zip(summaries, overrides, strict=True):
+        for selector in dict.fromkeys(rate["selector"] for rate in summary["rates"]):
+            rates = {rate["attack"]: rate for rate in summary["rates"] if rate["selector"] == selector}
+            cells = [_success(summary, rates[attack]) if attack in rates else "-" for attack in attacks]
+            lost = _percent(next(iter(rates.values())), "accuracy_drop", digits=1)
+            rows.append([*(job.get(key, "-") for key in swept), _LABELS.get(selector, selector), *cells, lost])
+        notes.append(_note(summary))
+    title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
+    return "\n".join([title, "", *_align(rows, left=len(swept) + 1), "", *notes])
+
+
+def _success(summary: Summary, rate: Summary) -> str:
+    before = "" if summary["config"]["victim_kind"] == "hard" else f" (before {100 * rate['success_before']:.0f})"
+    return _percent(rate, "success", digits=0) + before
+
+
+def _percent(rate: Summary, name: str, digits: int) -> str:
+    error = rate[f"{name}_se"]
+    spread = "n/a" if error is None else f"{100 * error:.{digits}f}"
+    return f"{100 * rate[name]:z.{digits}f} ± {spread:>2}"
+
+
+def _note(summary: Summary) -> str:
+    config, choices = summary["config"], summary["choices"]
+    stuck = sum(rate["zero_gradient"] for rate in summary["rates"])
+    return (
+        f"{choices['dataset']}, {choices['training']} {choices['model']}: {summary['clean_accuracy']:.1%} clean, "
+        f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}; "
+        f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"
+        + (f"; {stuck} attacks stalled on a zero gradient, which is not robustness" if stuck else "")
+    )
+
+
+def _align(rows: list[list[str]], left: int) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "   ".join(f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row)) for row in rows
+    ]

@@ -1,0 +1,59 @@
+"""One logged run for each job."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import wandb
+from lightning.pytorch.loggers import Logger, WandbLogger
+
+from advua.core.checks import InputError
+from advua.study.result import Result
+
+log = logging.getLogger(__name__)
+
+
+def wandb_logger(save_dir: Path, **options: Any) -> WandbLogger:
+    """Open a W&B run: offline, and with no prompt, unless the user is logged in."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    os.environ.setdefault("WANDB_SILENT", "true")
+    try:
+        mode = options.pop("mode", None) or wandb.setup().settings.mode
+        if mode == "online" and not wandb.login(prompt=False, verify=False):
+            mode = "offline"
+        logger = WandbLogger(save_dir=save_dir, mode=mode, **options)
+        run = logger.experiment
+    except wandb.Error as error:
+        raise InputError(f"W&B did not start ({error}). Set logger.mode=offline or logger=csv.") from error
+    if mode == "online":
+        log.info("W&B run: %s", run.url)
+    return logger
+
+
+@contextmanager
+def tracked(logger: Logger, job: Mapping[str, Any]) -> Iterator[None]:
+    """Record the job's settings, and close its run; an open one would swallow the next job of a sweep."""
+    exit_code = 1
+    try:
+        logger.log_hyperparams({**job["config"], "choices": job["choices"]})
+        yield
+        exit_code = 0
+    finally:
+        logger.finalize("failed" if exit_code else "success")
+        if isinstance(logger, WandbLogger):
+            logger.experiment.finish(exit_code)
+
+
+def log_result(logger: Logger, result: Result) -> None:
+    metrics = {"clean_accuracy": result.clean_accuracy, "robust_accuracy": result.robust_accuracy}
+    for rate in result.rates.to_dict("records"):
+        selector, attack = rate["selector"], rate["attack"]
+        metrics[f"success/{selector}/{attack}"] = rate["success"]
+        metrics[f"success_se/{selector}/{attack}"] = rate["success_se"]
+        metrics[f"accuracy_drop/{selector}"] = rate["accuracy_drop"]
+    logger.log_metrics(metrics)
+    if isinstance(logger, WandbLogger):
+        logger.log_table("outcomes", dataframe=result.outcomes)

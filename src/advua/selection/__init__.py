@@ -1,0 +1,1 @@
+"""Selectors propose training rows; `advua.study` enforces the pool and the budget."""

@@ -1,0 +1,23 @@
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from advua.attacks.cw import CW
+from advua.core.losses import margin
+from advua.core.protocols import SearchTask
+from advua.selection.gains import first_order_gains
+
+
+@dataclass(frozen=True)
+class Influence:
+    """Ours, not the paper's: the rows that most raise the victim's adversarial margin, to first order."""
+
+    name = "influence"
+
+    def __call__(self, task: SearchTask) -> Tensor:
+        model = task.service.model
+        x, y = next(model.batches(task.victim))
+        worst_margin = margin(model(CW()(model, x, y, task.epsilon)), y).sum()
+        unlearner = task.service.unlearner.linearized()
+        gains = first_order_gains(worst_margin, model, unlearner, task.service.train, task.pool)
+        return task.pool[gains.argsort(descending=True, stable=True)[: task.budget]]

@@ -1,0 +1,75 @@
+"""AdvUA's objective (Eq. 1-3). Both searches maximise this one."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from advua.core.classifier import Classifier
+from advua.core.losses import log_odds
+from advua.core.modes import with_gradients
+from advua.core.samples import Samples
+
+_TINY = 1e-12  # keeps the logarithm, the cosine and their gradients finite for a duplicate of the victim
+
+
+@dataclass(frozen=True, eq=False)
+class VictimView:
+    """The victim in one model's feature space: its place H(x_v), and the unit gradient of its loss there."""
+
+    place: Tensor
+    direction: Tensor
+
+    @classmethod
+    def of(cls, model: Classifier, victim: Samples) -> "VictimView":
+        """Both stay differentiable in the weights when gradients are on."""
+        differentiable = torch.is_grad_enabled()
+        with with_gradients():
+            x, y = next(model.batches(victim))
+            # A gradient path from the input keeps H differentiable when every layer below it is frozen.
+            place, logits = model.features_and_logits(x.clone().requires_grad_().clone())
+            (gradient,) = torch.autograd.grad(log_odds(logits, y).sum(), place, create_graph=differentiable)
+        return cls(place.flatten(1).cpu().double(), F.normalize(gradient.flatten().cpu().double(), dim=0))
+
+    def measure(self, neighbors: Tensor) -> tuple[Tensor, Tensor]:
+        """Each neighbour's distance, and Eq. 2: the cosine of its offset with the attack's direction.
+
+        Shapes: neighbors (K, D) -> (K,), (K,).
+        """
+        offsets = neighbors.cpu().double() - self.place
+        distances = offsets.square().sum(1).clamp_min(_TINY).sqrt()
+        return distances, offsets @ self.direction / distances
+
+
+@dataclass(frozen=True)
+class Objective:
+    lambda1: float
+    lambda2: float
+    beta: float
+    neighbors: int
+
+    def sparsity(self, distances: Tensor) -> Tensor:
+        """Eq. 1, large where the victim sits in a sparse region. Shapes: (..., K) -> (...).
+
+            -lambda1 / mean_i log(d_i / (d_max + beta)) + (1 - lambda1) * mean_i d_i^2
+
+        >>> Objective(lambda1=0, lambda2=10, beta=0.01, neighbors=2).sparsity(torch.tensor([1.0, 3.0]))
+        tensor(5.)
+        """
+        relative = (distances / (distances.amax(-1, keepdim=True) + self.beta)).log().mean(-1)
+        return -self.lambda1 / relative + (1 - self.lambda1) * distances.square().mean(-1)
+
+    def __call__(self, distances: Tensor, cosines: Tensor) -> Tensor:
+        """The inner objective of Eq. 3, for one victim. Shapes: (..., K), (..., K) -> (...)."""
+        return self.sparsity(distances) - self.lambda2 * cosines.mean(-1)
+
+    def departure_gains(self, distances: Tensor, cosines: Tensor) -> Tensor:
+        """The change when one neighbour leaves and the runner-up takes its place: no gradient sees this.
+
+        Shapes: the K neighbours and then the runner-up, (K + 1,), (K + 1,) -> (K,).
+        """
+        count = len(distances)
+        without_each = torch.arange(count).expand(count, count)[~torch.eye(count, dtype=torch.bool)].view(count, -1)
+        values = self(distances[without_each], cosines[without_each])
+        return values[:-1] - values[-1]

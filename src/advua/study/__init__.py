@@ -1,0 +1,1 @@
+"""Victims, the trial loop and the verdict."""

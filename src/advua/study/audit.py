@@ -1,0 +1,76 @@
+"""The library's entry point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+import advua.attacks
+import advua.selection
+import advua.unlearning
+from advua.core.checks import parse_epsilon
+from advua.core.modes import with_gradients
+from advua.core.protocols import Unlearner
+from advua.study.inputs import as_samples
+from advua.study.methods import resolve, resolve_all
+from advua.study.result import Result
+from advua.study.settings import Settings
+from advua.study.trials import Study
+from advua.unlearning.function import FunctionUnlearner, UnlearnFunction
+
+
+@with_gradients()
+def audit(
+    model: nn.Module,
+    train: Any,
+    test: Any,
+    *,
+    unlearn: Unlearner | UnlearnFunction | str = "first_order",
+    selectors: Any = ("advua", "influence", "knn_class", "knn", "random"),
+    attacks: Any = ("fgsm", "pgd", "cw"),
+    budget: int = 50,
+    epsilon: float | str = 8 / 255,
+    pool: float | Sequence[int] | Tensor | np.ndarray = 0.1,
+    victims: int = 30,
+    victim_kind: str = "hard",
+    trials: int = 1,
+    accuracy_rows: int = 1000,
+    seed: int = 0,
+    head: str | None = None,
+    progress: bool = True,
+) -> Result:
+    """Measure how much robustness a malicious unlearning request takes from `model`, which is left untouched.
+
+    Args:
+        model: maps inputs in [0, 1] to logits.
+        train, test: each a pair (x, y) or a Dataset. uint8 inputs are divided by 255.
+        unlearn: a method, its name, or a function `(model, request) -> model`.
+        selectors, attacks: names or objects, or a dict from labels to either.
+        budget: rows per request.
+        epsilon: the attacks' L-infinity bound.
+        pool: the share of `train` that the attacker holds, or those rows' numbers.
+        victims: test rows to attack in each trial.
+        victim_kind: "hard" (no attack breaks it before unlearning) or "correct".
+        trials: repeats with fresh victims and a fresh pool.
+        accuracy_rows: size of the fixed test sample on which accuracy lost is measured.
+        seed: decides victims, pools and random requests.
+        head: name of the layer whose input is the features; by default the last `nn.Linear` to run.
+        progress: whether to show progress bars.
+
+    Raises:
+        InputError: for anything the caller can fix.
+    """
+    held = pool.tolist() if isinstance(pool, Tensor | np.ndarray) else list(pool) if isinstance(pool, range) else pool
+    settings = Settings(budget, parse_epsilon(epsilon), held, victims, victim_kind, trials, accuracy_rows, seed)
+    unlearner = resolve("unlearn", advua.unlearning, unlearn)
+    study = Study(
+        as_samples("train", train),
+        as_samples("test", test),
+        unlearner if isinstance(unlearner, Unlearner) else FunctionUnlearner(unlearner),
+        resolve_all("selectors", advua.selection, selectors),
+        resolve_all("attacks", advua.attacks, attacks),
+        settings,
+        progress,
+    )
+    return study.evaluate(study.search(model, head))

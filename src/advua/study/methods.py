@@ -1,0 +1,43 @@
+"""Finding a method by its name: the class in the file of that name. There is no list to keep up."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+from advua.core.checks import InputError, check_choice
+
+
+def built_in(package: ModuleType) -> dict[str, type]:
+    found = {}
+    for file in pkgutil.iter_modules(package.__path__):
+        for member in vars(importlib.import_module(f"{package.__name__}.{file.name}")).values():
+            if isinstance(member, type) and getattr(member, "name", None) == file.name:
+                found[file.name] = member
+    return found
+
+
+def resolve(setting: str, package: ModuleType, method: Any) -> Any:
+    """A name gives the method with its default settings; anything callable is used as it is."""
+    if callable(method) and not isinstance(method, type):
+        return method
+    classes = built_in(package)
+    if method in classes.values():
+        return method()
+    check_choice(setting, method, classes)
+    return classes[method]()
+
+
+def resolve_all(setting: str, package: ModuleType, methods: Any) -> dict[str, Any]:
+    """Take one method, several, or a mapping from the labels that the outcomes should use."""
+    if isinstance(methods, Mapping):
+        return {label: resolve(setting, package, method) for label, method in methods.items()}
+    labelled = {}
+    for entry in methods if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]:
+        method = resolve(setting, package, entry)
+        label = getattr(method, "name", None) or getattr(method, "__name__", type(method).__name__)
+        if label in labelled:
+            raise InputError(f"{setting} holds {label} twice. Drop one, or pass a dict with a label for each.")
+        labelled[label] = method
+    return labelled

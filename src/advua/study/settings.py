@@ -1,0 +1,52 @@
+"""The size and the rules of a study. Free of torch, so a mistake is reported at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+from advua.core.checks import InputError, check_choice, check_count
+
+
+@dataclass(frozen=True)
+class Settings:
+    budget: int
+    epsilon: float
+    pool: float | Sequence[int]
+    victims: int
+    victim_kind: str
+    trials: int
+    accuracy_rows: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name, minimum in {"budget": 0, "victims": 1, "trials": 1, "accuracy_rows": 1, "seed": 0}.items():
+            check_count(name, getattr(self, name), minimum)
+        check_choice("victim_kind", self.victim_kind, ["hard", "correct"])
+        is_share = isinstance(self.pool, Real) and not isinstance(self.pool, bool) and 0 < float(self.pool) <= 1
+        if not is_share and not isinstance(self.pool, list | tuple):
+            raise InputError(
+                f"pool={self.pool} is not valid. Set pool to the share of the training set that the attacker "
+                "holds, above 0 and at most 1, such as pool=0.1."
+            )
+
+    def pool_size(self, train_rows: int) -> int:
+        return len(self.pool) if isinstance(self.pool, Sequence) else max(1, round(self.pool * train_rows))
+
+    def check_against(self, train_rows: int, test_rows: int) -> None:
+        if isinstance(self.pool, Sequence):
+            valid = {row for row in self.pool if type(row) is int and 0 <= row < train_rows}
+            if not valid or len(valid) < len(self.pool):
+                raise InputError(
+                    f"pool must list rows of the training set, each once, as whole numbers from 0 to "
+                    f"{train_rows - 1}. For a mask, pass mask.nonzero().flatten()."
+                )
+        if self.budget > (size := self.pool_size(train_rows)):
+            raise InputError(
+                f"budget={self.budget} is above the {size} rows that the attacker holds. "
+                f"Set budget to {size} or less, or raise pool."
+            )
+        if self.victims * self.trials > test_rows:
+            raise InputError(
+                f"victims={self.victims} in each of trials={self.trials} needs more than the {test_rows} "
+                "test rows there are. Lower victims or trials."
+            )

@@ -1,0 +1,64 @@
+"""The one place that bounds an attack's proposal and says whether it worked."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from advua.attacks.ascent import input_gradient, project
+from advua.core.checks import InputError
+from advua.core.classifier import Classifier
+from advua.core.losses import log_odds
+from advua.core.protocols import Attack
+from advua.core.samples import Samples
+
+BLOCK = 2048  # rows attacked together; bounds memory
+
+
+class NonFiniteModel(InputError):
+    """A model gives NaN or infinity, which is never counted as a success."""
+
+    def __init__(self) -> None:
+        super().__init__("The model gives NaN or infinite values. Check its weights and how it was trained.")
+
+
+class Verdict(NamedTuple):
+    """For each row: whether it is misclassified, and whether it only held where the gradient is zero."""
+
+    broken: Tensor
+    zero_gradient: Tensor
+
+
+def judge(model: Classifier, attack: Attack, samples: Samples, epsilon: float) -> Verdict:
+    x, y = samples.x.to(model.device), samples.y.to(model.device)
+    proposal = attack(model, x.clone(), y, epsilon).detach()
+    attacked = Samples(project(proposal, x, epsilon), y)
+    parts = []
+    for point, label in model.batches(attacked):
+        gradient, logits = input_gradient(model, point, label, log_odds)
+        broken = _predict(logits) != label
+        parts.append(torch.stack([broken, ~broken & ~gradient.flatten(1).abs().sum(1).gt(0)]))
+    return Verdict(*torch.cat(parts, 1).cpu())
+
+
+def resists(model: Classifier, attacks: Iterable[Attack], samples: Samples, epsilon: float) -> Tensor:
+    """Which rows are classified rightly and withstand every attack. A zero gradient is not robustness."""
+    standing = correct(model, samples)
+    for attack in attacks:
+        for rows in standing.nonzero().flatten().split(BLOCK):
+            if len(rows):
+                verdict = judge(model, attack, samples[rows], epsilon)
+                standing[rows] = ~(verdict.broken | verdict.zero_gradient)
+    return standing
+
+
+@torch.no_grad()
+def correct(model: Classifier, samples: Samples) -> Tensor:
+    return torch.cat([_predict(model(x)) == y for x, y in model.batches(samples)]).cpu()
+
+
+def _predict(logits: Tensor) -> Tensor:
+    if not logits.isfinite().all():
+        raise NonFiniteModel
+    return logits.argmax(1)

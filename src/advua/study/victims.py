@@ -1,0 +1,59 @@
+"""Choosing the test rows to attack."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+
+from advua.core.checks import InputError
+from advua.core.classifier import Classifier
+from advua.core.protocols import Attack
+from advua.core.samples import Samples
+from advua.core.seeds import stream
+from advua.study.settings import Settings
+from advua.study.verdict import judge, resists
+
+log = logging.getLogger(__name__)
+
+_SCREEN = 128
+
+
+@dataclass(frozen=True)
+class Victim:
+    trial: int
+    row: int
+    broken_before: Mapping[str, bool]
+
+
+def pick_victims(model: Classifier, test: Samples, attacks: Mapping[str, Attack], settings: Settings) -> list[Victim]:
+    """Take eligible test rows in a seeded order. No row serves in two trials."""
+    wanted = settings.victims * settings.trials
+    found = list(islice(_eligible(model, test, attacks, settings), wanted))
+    if not found and settings.victim_kind == "hard":
+        raise InputError(
+            f"No hard victim: at epsilon={settings.epsilon:.4g} each of the {len(test)} test rows is misclassified, "
+            f"falls to {' or '.join(attacks)} before any unlearning, or has a zero gradient. "
+            "Lower epsilon, use a robust model (training=adversarial), or set victim_kind=correct."
+        )
+    if not found:
+        raise InputError("No victim: the model gets every test row wrong. Check the labels, or train it for longer.")
+    if len(found) < wanted:
+        log.warning(
+            "Only %d test rows qualify as %s victims, not %d; using those.", len(found), settings.victim_kind, wanted
+        )
+    return [Victim(place * settings.trials // len(found), row, before) for place, (row, before) in enumerate(found)]
+
+
+def _eligible(
+    model: Classifier, test: Samples, attacks: Mapping[str, Attack], settings: Settings
+) -> Iterator[tuple[int, dict[str, bool]]]:
+    hard = settings.victim_kind == "hard"
+    for rows in torch.randperm(len(test), generator=stream(settings.seed, "victims")).split(_SCREEN):
+        for row in rows[resists(model, attacks.values() if hard else [], test[rows], settings.epsilon)].tolist():
+            # Rounding differs with the batch, so repeat the very call that will judge the unlearned model.
+            verdicts = {name: judge(model, attack, test[[row]], settings.epsilon) for name, attack in attacks.items()}
+            before = {name: bool(verdict.broken) for name, verdict in verdicts.items()}
+            if not (hard and any(before.values())):
+                yield row, before

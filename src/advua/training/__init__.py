@@ -1,0 +1,1 @@
+"""LightningModules, and the cache of their fits."""

@@ -1,0 +1,47 @@
+"""Trained weights, stored under a key of everything that shaped them."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from advua.core.files import replacing
+from advua.core.samples import Samples
+
+log = logging.getLogger(__name__)
+
+REVISION = 1  # raise it when the same settings start to train different weights
+
+
+def fit_key(train: Samples, recipe: Mapping[str, Any]) -> str:
+    layout = [train.stored.shape, str(train.stored.dtype)]
+    digest = hashlib.sha256(json.dumps([REVISION, layout, recipe], sort_keys=True).encode())
+    for column in (train.stored, train.y):
+        for block in column.split(1024):
+            digest.update(block.contiguous().numpy().data)
+    return digest.hexdigest()[:32]
+
+
+def restore(network: nn.Module, path: Path) -> bool:
+    """Load the stored weights if they are there and whole."""
+    if not path.exists():
+        return False
+    try:
+        network.load_state_dict(load_file(path))
+    except SafetensorError as error:
+        log.warning("The cached model %s is damaged (%s); training it again.", path, error)
+        return False
+    return True
+
+
+def store(network: nn.Module, path: Path) -> None:
+    weights = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
+    with replacing(path) as draft:
+        save_file(weights, draft)

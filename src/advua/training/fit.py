@@ -1,0 +1,102 @@
+"""One fit under Lightning, skipped when the cache holds its result."""
+
+import logging
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.loggers import Logger
+
+from advua.core.checks import InputError, check_count
+from advua.core.seeds import derive_seed, stream
+from advua.data.batches import Batches
+from advua.data.splits import Splits
+from advua.training import cache
+from advua.training.hardware import best_precision, pick_accelerator
+from advua.training.natural import NaturalTraining
+from advua.training.progress import TrainingProgress
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_ROWS = 500
+_FIXED = {"enable_checkpointing": False, "enable_progress_bar": False, "num_sanity_val_steps": 0}
+# Trainer options that leave the weights as they are. Any other option is part of the cache key.
+_ONLY_WATCHING = {
+    *_FIXED,
+    *("check_val_every_n_epoch", "val_check_interval", "limit_val_batches", "inference_mode", "detect_anomaly"),
+    *("log_every_n_steps", "enable_model_summary", "default_root_dir", "profiler", "devices"),
+}
+
+
+class CachedFit(Callback):
+    """Trains `module`, or restores its weights; either way the callbacks given to `run` follow."""
+
+    def __init__(
+        self, module: NaturalTraining, data: Splits, model: object, trainer: Mapping[str, Any], seed: int, folder: Path
+    ) -> None:
+        """`model` describes the architecture, for the cache key."""
+        self.module, self.data, self.model, self.seed, self.folder = module, data, model, seed, folder
+        self.options = _trainer_options(trainer)
+        self.restored = False
+        self.seconds = 0.0
+        if module.schedule.shift >= min(data.shape[1:]):
+            raise InputError(f"training.shift moves images out of sight. Set it below {min(data.shape[1:])}.")
+
+    def key(self) -> str:
+        recipe = {
+            "model": self.model,
+            "classes": self.data.classes,
+            "training": [type(self.module).__name__, self.module.recipe()],
+            "trainer": {name: value for name, value in self.options.items() if name not in _ONLY_WATCHING},
+            "seed": self.seed,
+        }
+        return cache.fit_key(self.data.train, recipe)
+
+    def run(self, afterwards: Sequence[Callback] = (), logger: Logger | bool = False) -> None:
+        self.started = time.perf_counter()
+        self.path = self.folder / f"{self.key()}.safetensors"
+        self.restored = cache.restore(self.module.network, self.path)
+        options, callbacks = self.options, [self, *afterwards]
+        if self.restored:
+            log.info("Using the cached model %s", self.path)
+            options = {"max_epochs": 0, "enable_model_summary": False}
+            options |= {name: self.options[name] for name in ("accelerator", "devices")}
+        elif options.get("enable_progress_bar", True):
+            callbacks.append(TrainingProgress())
+        torch.manual_seed(derive_seed(self.seed, "training"))
+        test = self.data.test
+        held_out = test[torch.randperm(len(test), generator=stream(self.seed, "held out"))[:_HELD_OUT_ROWS]]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*(log_every_n_steps|LeafSpec)")  # we log by the epoch
+            Trainer(**options | _FIXED, callbacks=callbacks, logger=logger).fit(
+                self.module,
+                Batches(self.data.train, self.module.schedule.batch_size, stream(self.seed, "batches")),
+                Batches(held_out, _HELD_OUT_ROWS),
+            )
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not self.restored:
+            if not all(weight.isfinite().all() for weight in self.module.network.state_dict().values()):
+                raise InputError("Training diverged to NaN or infinite weights. Lower training.learning_rate.")
+            cache.store(self.module.network, self.path)
+        self.seconds = time.perf_counter() - self.started
+
+
+def _trainer_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Settle what depends on the hardware, and have Lightning check the rest."""
+    options = dict(given, accelerator=pick_accelerator(given["accelerator"]))
+    check_count("trainer.max_epochs", options["max_epochs"], 0)
+    try:
+        if options["precision"] == "auto":
+            options["precision"] = best_precision(options["accelerator"])
+        trainer = Trainer(**options | _FIXED, logger=False)
+    except (TypeError, ValueError, RuntimeError, AssertionError, MisconfigurationException) as error:
+        raise InputError(f"A trainer setting is not valid: {error}") from error
+    if trainer.world_size > 1:
+        raise InputError("A job runs on one device. Set trainer.devices=1 and trainer.num_nodes=1.")
+    return options
