@@ -12,7 +12,7 @@ defaults:
   - logger: wandb
 
 budget: 50 # rows per request
-pool: 0.1 # share of the training set that the attacker holds
+pool: ${oc.select:dataset.pool,0.1} # share of the training set that the attacker holds
 epsilon: 8/255 # the attacks' L-infinity bound
 victims: 30 # per trial
 victim_kind: hard # or correct

@@ -33,7 +33,8 @@ def plain(config: DictConfig) -> dict[str, Any]:
 def read_settings(config: DictConfig) -> Settings:
     values = {field.name: config[field.name] for field in fields(Settings)}
     parse_epsilon(config.training.epsilon, "training.epsilon")
-    return Settings(**values | {"epsilon": parse_epsilon(config.epsilon)})
+    values["epsilon"] = parse_epsilon(config.epsilon)
+    return Settings(**values)
 
 
 def build(setting: str, node: DictConfig, **arguments: Any) -> Any:

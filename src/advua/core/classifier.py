@@ -18,7 +18,9 @@ def batch_size(device: torch.device) -> int:
 class Classifier(nn.Module):
     """Maps inputs in [0, 1] to logits. Its features are the input of the layer named `head`."""
 
-    def __init__(self, network: nn.Module, head: str = "", layout: torch.memory_format = torch.contiguous_format) -> None:
+    def __init__(
+        self, network: nn.Module, head: str = "", layout: torch.memory_format = torch.contiguous_format
+    ) -> None:
         super().__init__()
         self.network = network
         self.head = head
@@ -66,17 +68,23 @@ class Classifier(nn.Module):
             batch = samples[part if rows is None else rows[part]]
             yield batch.x.to(device), batch.y.to(device)
 
-    @torch.no_grad()
     def embed(self, samples: Samples, rows: Tensor | None = None) -> Tensor:
         """The features of the rows, (N, D), on the CPU."""
-        features, start = torch.empty(0), 0
+        return self.outputs(samples, rows)[0]
+
+    @torch.no_grad()
+    def outputs(self, samples: Samples, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The features and the logits of the rows, on the CPU."""
+        count, start = len(samples if rows is None else rows), 0
+        wholes = [torch.empty(0), torch.empty(0)]
         for x, _ in self.batches(samples, rows):
-            part = self.features_and_logits(x)[0].flatten(1)
+            parts = [part.flatten(1) for part in self.features_and_logits(x)]
             if start == 0:  # filled in place: joining the parts would double the peak memory
-                features = torch.empty(len(samples if rows is None else rows), part.shape[1])
-            features[start : start + len(part)] = part
-            start += len(part)
-        return features
+                wholes = [torch.empty(count, part.shape[1]) for part in parts]
+            for whole, part in zip(wholes, parts, strict=True):
+                whole[start : start + len(x)] = part
+            start += len(x)
+        return wholes[0], wholes[1]
 
     def _prefer_channels_last(self, example: Tensor) -> None:
         """Convolutions run faster in this layout, but a network that calls `view` cannot take it."""
@@ -89,7 +97,7 @@ class Classifier(nn.Module):
 
     def _lay_out(self, layout: torch.memory_format) -> None:
         self.layout = layout
-        self.network.to(memory_format=layout)  # type: ignore[call-overload]
+        self.network.to(memory_format=layout)
 
 
 def _find_head(model: Classifier, example: Tensor, head: str | None) -> str:

@@ -19,6 +19,7 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         draft.unlink(missing_ok=True)
 
+
 def writable_folder(setting: str, path: str | Path) -> Path:
     """Make the folder and prove that it takes a file, before any work depends on that."""
     folder = Path(path).expanduser()

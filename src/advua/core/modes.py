@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import nn
@@ -30,9 +31,9 @@ def with_gradients() -> Iterator[None]:
 @contextmanager
 def exact_arithmetic() -> Iterator[None]:
     """Compute in true, repeatable float32: a 1e-4 update is below the resolution of bf16 and TF32."""
-    backends = torch.backends
+    backends: Any = torch.backends  # its switches are set up at run time
     kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]
-    wanted = [(kernel, "fp32_precision", "ieee") for kernel in kernels]
+    wanted: list[tuple[Any, str, object]] = [(kernel, "fp32_precision", "ieee") for kernel in kernels]
     wanted += [(backends.cudnn, "deterministic", True), (backends.cudnn, "benchmark", False)]
     before = [(owner, flag, getattr(owner, flag)) for owner, flag, _ in wanted]
     try:

@@ -42,10 +42,18 @@ class Service:
     train: Samples
     unlearner: Unlearner
 
-    @cached_property
+    @property
     def features(self) -> Tensor:
-        """The original model's features of every training row, embedded once for all victims."""
-        return self.model.embed(self.train)
+        """The original model's features of every training row, computed once for all victims."""
+        return self._outputs[0]
+
+    @property
+    def logits(self) -> Tensor:
+        return self._outputs[1]
+
+    @cached_property
+    def _outputs(self) -> tuple[Tensor, Tensor]:
+        return self.model.outputs(self.train)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from torch import Tensor
 from advua.attacks.cw import CW
 from advua.core.losses import margin
 from advua.core.protocols import SearchTask
-from advua.selection.gains import first_order_gains
+from advua.selection.gains import first_order_gains, weight_gradient
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,5 @@ class Influence:
         model = task.service.model
         x, y = next(model.batches(task.victim))
         worst_margin = margin(model(CW()(model, x, y, task.epsilon)), y).sum()
-        unlearner = task.service.unlearner.linearized()
-        gains = first_order_gains(worst_margin, model, unlearner, task.service.train, task.pool)
+        gains = first_order_gains(weight_gradient(worst_margin, model), model, task.service, task.pool)
         return task.pool[gains.argsort(descending=True, stable=True)[: task.budget]]

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from advua.core.protocols import SearchTask
-from advua.selection.neighbors import rank_pool
+from advua.selection.neighbors import own_class_first
 
 
 @dataclass(frozen=True)
@@ -13,4 +13,4 @@ class KNNClass:
     name = "knn_class"
 
     def __call__(self, task: SearchTask) -> Tensor:
-        return rank_pool(task, own_class_first=True)[: task.budget]
+        return own_class_first(task)[: task.budget]

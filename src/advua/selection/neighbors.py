@@ -23,11 +23,14 @@ def nearest(points: Tensor, query: Tensor, count: int) -> Tensor:
     return positions[positions >= 0]  # it also pads where a distance is not finite
 
 
-def rank_pool(task: SearchTask, *, own_class_first: bool) -> Tensor:
-    """The pool's rows by distance from the victim in the original model's features."""
+def by_distance(task: SearchTask, rows: Tensor) -> Tensor:
+    """`rows`, nearest to the victim first, in the original model's features."""
     service = task.service
-    ranked = task.pool[nearest(service.features[task.pool], service.model.embed(task.victim), len(task.pool))]
-    if not own_class_first:
-        return ranked
-    own = service.train.y[ranked] == task.victim.y
+    return rows[nearest(service.features[rows], service.model.embed(task.victim), len(rows))]
+
+
+def own_class_first(task: SearchTask) -> Tensor:
+    """The pool's rows of the victim's class and then the others, each by distance."""
+    ranked = by_distance(task, task.pool)
+    own = task.service.train.y[ranked] == task.victim.y
     return torch.cat([ranked[own], ranked[~own]])

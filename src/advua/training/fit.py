@@ -24,7 +24,7 @@ from advua.training.progress import TrainingProgress
 log = logging.getLogger(__name__)
 
 _HELD_OUT_ROWS = 500
-_FIXED = {"enable_checkpointing": False, "enable_progress_bar": False, "num_sanity_val_steps": 0}
+_FIXED: dict[str, Any] = {"enable_checkpointing": False, "enable_progress_bar": False, "num_sanity_val_steps": 0}
 # Trainer options that leave the weights as they are. Any other option is part of the cache key.
 _ONLY_WATCHING = {
     *_FIXED,
@@ -89,7 +89,7 @@ class CachedFit(Callback):
 
 def _trainer_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """Settle what depends on the hardware, and have Lightning check the rest."""
-    options = dict(given, accelerator=pick_accelerator(given["accelerator"]))
+    options: dict[str, Any] = dict(given, accelerator=pick_accelerator(given["accelerator"]))
     check_count("trainer.max_epochs", options["max_epochs"], 0)
     try:
         if options["precision"] == "auto":

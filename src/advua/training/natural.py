@@ -23,7 +23,7 @@ class NaturalTraining(LightningModule):
 
     def __init__(self, network: nn.Module, epsilon: float | str, **schedule: Any) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.epsilon = parse_epsilon(epsilon, "training.epsilon")
         self.schedule = Schedule(**schedule)
         self.held_out_clean = MeanMetric()

@@ -1,0 +1,15 @@
+# docs/method.md explains each setting, and how it was chosen.
+advua:
+  _target_: advua.selection.advua.AdvUA
+  lambda1: 1.0
+  lambda2: 10.0
+  beta: 100.0
+  neighbors: 100
+  candidates: aligned # or class, pool
+  aligned_rows: 500
+  split: gain # or distance, random
+  subset_size: 25
+  stepwise: true # false tries each request whole, on the original model
+  exact: false # true is Algorithm 1 as printed: minutes for one CIFAR-10 victim
+  rescored: 4 # subsets that the fast search scores afresh in each round
+  finalists: 2 # subsets that it really unlearns
