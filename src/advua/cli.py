@@ -21,16 +21,16 @@ _GROUPS = ("dataset", "recipe", "model", "training", "unlearn", "defense")
 
 @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
 def run_job(config: DictConfig) -> None:
-    read_settings(config)
-    from advua.job import Job  # loads torch, so only after the quick checks
-
     launch = HydraConfig.get()
     folder, overrides = Path(launch.runtime.output_dir), list(launch.overrides.task)
     try:
+        read_settings(config)
+        from advua.job import Job  # loads torch, so only after the quick checks
+
         summary = Job(config).run(folder, {group: launch.runtime.choices[group] for group in _GROUPS}, overrides)
     except InputError as error:
         if launch.mode != RunMode.MULTIRUN:
-            raise
+            sys.exit(f"Error: {error}")  # Hydra would put its own line before an exception
         record_failure(folder, config.group, overrides, error)  # the other jobs go on; the sweep reports it
     else:
         print(f"\n{closing_table([summary])}\nResults: {folder}", flush=True)
@@ -40,7 +40,7 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors to us, and prints no traceback itself
     try:
         run_job()
-    except (InputError, HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {str(error).partition('Config search path:')[0].strip()}")
     except KeyboardInterrupt:
         sys.exit("Interrupted. Finished jobs and trained models are kept.")

@@ -32,6 +32,7 @@ class SweepCallback(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         """A mistake in the last job should not show only after the first has trained."""
         try:
+            self.group = config.group  # reading it fixes the time in it, which every job then inherits
             configs = [compose(kwargs["config_name"], overrides) for overrides in _jobs(config)]
             for job in configs:
                 read_settings(job)
@@ -44,9 +45,9 @@ class SweepCallback(Callback):
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
-        if summaries := _records(folder, "summary.json", config.group):
+        if summaries := _records(folder, "summary.json", self.group):
             print(f"\n{closing_table(summaries)}\nResults: {folder}")
-        if failures := _records(folder, _FAILURE, config.group):
+        if failures := _records(folder, _FAILURE, self.group):
             raise SystemExit("\n".join(f"Error in job {' '.join(f['overrides'])}: {f['error']}" for f in failures))
 
 
