@@ -1,0 +1,30 @@
+# Hydra 1.3 runs on Python 3.11 to 3.13.
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do $$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test lint bench
+
+run: $(INSTALLED)
+	$(BIN)/python run.py $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# torchattacks pins an ancient requests, which it does not need here.
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps torchattacks
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+$(INSTALLED): pyproject.toml
+	$(if $(PYTHON),,$(error advua needs Python 3.11, 3.12 or 3.13. Install one, or pass PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@

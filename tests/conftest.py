@@ -1,0 +1,127 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hydra import compose, initialize_config_dir
+from hypothesis import settings
+
+from advua.config import CONF
+from advua.core.classifier import Classifier
+from advua.core.protocols import SearchTask, Service
+from advua.data import digits
+from advua.job import Job
+from advua.models.convnet import convnet
+from advua.unlearning.first_order import FirstOrder
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test sees the user's data, models or W&B account."""
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        monkeypatch.delenv(name)
+    for name in ("ADVUA_DATA", "ADVUA_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.setenv("WANDB_X_DISABLE_STATS", "true")
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    return digits.load()
+
+
+@pytest.fixture(scope="session")
+def trained_weights(data):
+    torch.manual_seed(0)
+    network = convnet(data.shape, data.classes, width=8, dropout=0.1)
+    optimizer = torch.optim.Adam(network.parameters(), 3e-3)
+    for _ in range(6):
+        for rows in torch.randperm(len(data.train)).split(64):
+            optimizer.zero_grad()
+            F.cross_entropy(network(data.train[rows].x), data.train.y[rows]).backward()
+            optimizer.step()
+    return network.state_dict()
+
+
+@pytest.fixture
+def network(data, trained_weights):
+    """A trained network with BatchNorm and dropout, left in train mode as users leave theirs."""
+    network = convnet(data.shape, data.classes, width=8, dropout=0.1)
+    network.load_state_dict(trained_weights)
+    return network
+
+
+@pytest.fixture
+def model(network, data):
+    return Classifier.copy_of(network, data.test[:2].x)
+
+
+@pytest.fixture
+def make_task(model, data):
+    def make(victim=0, budget=20, rate=1e-4, pool=None, train=None):
+        service = Service(model, train or data.train, FirstOrder(rate))
+        pool = torch.arange(0, len(service.train), 3) if pool is None else pool
+        return SearchTask(service, data.test[[victim]], pool, budget, 8 / 255, torch.Generator().manual_seed(0))
+
+    return make
+
+
+@pytest.fixture
+def configure():
+    def configure(*overrides):
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            return compose("config", list(overrides))
+
+    return configure
+
+
+@pytest.fixture
+def make_job(configure):
+    return lambda *overrides: Job(configure(*overrides))
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run the users' command in an empty folder."""
+
+    def run(*arguments, **environment):
+        return subprocess.run(
+            [sys.executable, ROOT / "run.py", *arguments],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    return run
+
+
+@pytest.fixture
+def save_archive():
+    """Write a small noise archive into $ADVUA_DATA, with any arrays replaced."""
+
+    def save(name="cifar10", **changes):
+        random = np.random.default_rng(0)
+        arrays = {}
+        for split, rows in (("train", 60), ("test", 40)):
+            arrays[f"{split}_x"] = random.integers(256, size=(rows, 32, 32, 3), dtype=np.uint8)
+            arrays[f"{split}_y"] = np.arange(rows) % 10
+        path = Path(os.environ["ADVUA_DATA"]) / f"{name}.npz"
+        path.parent.mkdir(exist_ok=True)
+        np.savez(path, **{key: value for key, value in (arrays | changes).items() if value is not None})
+        return path
+
+    return save

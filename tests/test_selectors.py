@@ -1,0 +1,142 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from test_objective import brute_force
+
+from advua.attacks.cw import CW
+from advua.core.losses import margin
+from advua.core.samples import Request
+from advua.selection.advua import AdvUA
+from advua.selection.greedy import State, initial_state
+from advua.selection.influence import Influence
+from advua.selection.knn import KNN
+from advua.selection.knn_class import KNNClass
+from advua.selection.random import Random
+
+
+def unlearned(network, samples, rate):
+    moved = copy.deepcopy(network)
+    F.cross_entropy(moved(samples.x.double()), samples.y, reduction="sum").backward()
+    torch.optim.SGD(moved.parameters(), lr=rate, maximize=True).step()
+    moved.zero_grad()
+    return moved
+
+
+def distances_in_features(network, victim, samples):
+    return (network[:-1](samples.x.double()) - network[:-1](victim.x.double())).norm(dim=1)
+
+
+def true_gain(task, objective, rows):
+    """The objective's rise when the service forgets the whole request, with neighbours among all rows."""
+    service = task.service
+    model = service.unlearner(service.model, Request(service.train, rows))
+    after = State.of(task, objective, model, rows, torch.arange(len(service.train)))
+    return after.value - initial_state(task, objective).value
+
+
+def test_the_printed_search_is_algorithm_1_in_float64(make_task, network, data):
+    train, rate = data.train[:150], 3e-4
+    task = make_task(budget=11, rate=rate, train=train, pool=torch.arange(0, 150, 5))
+    selector = AdvUA(lambda1=0.5, beta=0.1, neighbors=10, split="distance", subset_size=3, exact=True)
+    network.double().eval()
+    subsets = task.pool[distances_in_features(network, task.victim, train[task.pool]).argsort()].view(-1, 3).tolist()
+    forgotten = []
+    while room := task.budget - len(forgotten):
+        values = []
+        for subset in subsets:
+            moved = unlearned(network, train[subset[:room]], rate)
+            left = train[[row for row in range(150) if row not in forgotten + subset[:room]]]
+            neighbors = left[distances_in_features(moved, task.victim, left).argsort()[:10]]
+            values.append(brute_force(moved, task.victim, neighbors, selector.objective)[2].item())
+        best = subsets.pop(np.argmax(values))[:room]
+        network, forgotten = unlearned(network, train[best], rate), forgotten + best
+
+    assert selector(task).tolist() == forgotten
+
+
+# A small beta makes Eq. 1 rough; with the default two finalists that case keeps only 97.9%.
+@pytest.mark.parametrize("settings", [{}, {"split": "random"}, {"lambda1": 0.5, "beta": 0.01, "finalists": 4}])
+def test_the_fast_search_loses_under_2_percent_of_the_printed_gain(make_task, settings):
+    fast = AdvUA(**settings, aligned_rows=150, subset_size=5)
+    gains = [
+        [true_gain(task := make_task(victim, budget=25), fast.objective, search(task)) for victim in range(3)]
+        for search in (fast, replace(fast, exact=True))
+    ]
+    assert min(gains[1]) > 0
+    assert sum(gains[0]) > 0.98 * sum(gains[1])
+
+
+def test_the_shortlist_follows_neighbors_that_come_from_afar(make_task):
+    task, selector = make_task(budget=100, rate=1e-3), AdvUA(neighbors=30, subset_size=2, stepwise=False)
+    start, end = initial_state(task, selector.objective), selector.search(task)
+
+    everywhere = State.of(task, selector.objective, end.model, end.forgotten, torch.arange(len(task.service.train)))
+
+    assert torch.isin(everywhere.rows[:30], start.rows, invert=True).any()
+    assert set(end.rows[:30].tolist()) == set(everywhere.rows[:30].tolist())
+
+
+def test_advua_raises_its_objective_more_than_the_baselines(make_task):
+    task = make_task()
+    gains = [true_gain(task, AdvUA().objective, selector(task)) for selector in (AdvUA(), KNNClass(), KNN(), Random())]
+    assert gains[0] > max(gains[1:])
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(("rows", "budget"), [(1, 1), (12, 12), (40, 1), (40, 17), (101, 23)])
+def test_advua_fills_any_budget_when_rows_are_fewer_than_neighbors(make_task, data, rows, budget, exact):
+    task = make_task(budget=budget, train=data.train[:rows], pool=torch.arange(rows))
+    assert len(AdvUA(exact=exact)(task).unique()) == budget
+
+
+def test_advua_takes_duplicates_of_the_victim(make_task, data):
+    task = make_task(budget=15, train=data.test[[0] * 120 + list(range(60))])
+    end = AdvUA(lambda1=0.5).search(task)
+    assert len(end.forgotten.unique()) == 15
+    assert np.isfinite(end.value)
+
+
+def test_knn_takes_the_nearest_inputs(make_task, data):
+    task = make_task()
+    distances = (data.train.x.double() - task.victim.x).flatten(1).norm(dim=1)
+    assert torch.equal(distances[KNN()(task)], distances[task.pool].sort().values[: task.budget])
+
+
+def test_knn_class_takes_the_victims_class_first_and_the_nearest_features_first(make_task, network, data):
+    task = make_task(budget=70)
+    distances = distances_in_features(network.double().eval(), task.victim, data.train)
+    expected = sorted(task.pool.tolist(), key=lambda row: (bool(data.train.y[row] != task.victim.y), distances[row]))
+    assert KNNClass()(task).tolist() == expected[:70]
+
+
+def test_influence_takes_the_rows_whose_real_unlearning_raises_the_margin_most(make_task, model, network, data):
+    task = make_task(budget=5, pool=torch.arange(60))
+    adversarial = CW()(model, task.victim.x, task.victim.y, task.epsilon).double()
+    network.double().eval()
+    margins = [margin(unlearned(network, data.train[[row]], 1e-7)(adversarial), task.victim.y) for row in range(60)]
+    assert torch.equal(Influence()(task), torch.cat(margins).topk(5).indices)
+
+
+def test_aligned_candidates_follow_the_closed_form_gradient(make_task, network, data):
+    def direction(samples):
+        return F.normalize(network(samples.x.double()).softmax(1) - F.one_hot(samples.y, 10), dim=1)
+
+    task = make_task()
+    network.double().eval()
+    expected = task.pool[(direction(data.train[task.pool]) @ direction(task.victim)[0]).topk(60).indices]
+    assert set(AdvUA(aligned_rows=60).candidate_rows(task).tolist()) == set(expected.tolist())
+
+
+@pytest.mark.parametrize("candidates", ["aligned", "class", "pool"])
+def test_candidates_are_never_fewer_than_the_budget(make_task, candidates):
+    assert len(AdvUA(candidates=candidates, aligned_rows=5)(make_task(budget=70)).unique()) == 70
+
+
+def test_a_search_whose_model_overflows_still_fills_the_budget(make_task):
+    end = AdvUA(subset_size=5).search(make_task(budget=60, rate=1e-2))
+    assert end.value == -np.inf
+    assert len(end.forgotten.unique()) == 60

@@ -1,0 +1,190 @@
+import copy
+
+import pytest
+import torch
+from lightning import Callback
+from torch import nn
+
+from advua.attacks.pgd import PGD
+from advua.core.checks import InputError
+from advua.core.classifier import Classifier
+from advua.study.verdict import correct, resists
+from advua.training.adversarial import AdversarialTraining
+
+SHORT = "trainer.max_epochs=2"
+CONVNET = ("model=convnet", "model.width=8", "training.shift=1")
+
+
+def fitted(job, *callbacks):
+    job.fit.run(callbacks)
+    return job.fit.module.network
+
+
+def test_adversarial_training_is_more_robust_than_natural(make_job, data):
+    robust = {}
+    for training in ("natural", "adversarial"):
+        model = Classifier(fitted(make_job(f"training={training}", "training.epsilon=0.15"))).eval()
+        assert correct(model, data.test).float().mean() > 0.9
+        robust[training] = resists(model, [PGD()], data.test, 0.15).float().mean()
+    assert robust["adversarial"] > robust["natural"] + 0.15
+
+
+def test_a_seed_repeats_training_and_zero_is_a_seed(make_job, tmp_path):
+    weights = []
+    for place, seed in enumerate([0, 0, 1]):
+        torch.manual_seed(place)
+        job = make_job(SHORT, *CONVNET, f"seed={seed}", f"cache_dir={tmp_path}/{place}")
+        torch.rand(place)
+        weights.append(fitted(job).state_dict())
+        assert not job.fit.restored
+    torch.testing.assert_close(weights[0], weights[1], rtol=0, atol=0)
+    assert not torch.equal(weights[0]["1.weight"], weights[2]["1.weight"])
+
+
+def test_a_cached_fit_restores_the_same_bits_and_still_runs_the_callbacks(make_job):
+    class Steps(Callback):
+        def on_fit_end(self, trainer, pl_module):
+            seen.append(trainer.global_step)
+
+    seen = []
+    first, second = (fitted(make_job(SHORT, *CONVNET), Steps()) for _ in range(2))
+    assert seen == [22, 0]
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+
+
+def test_a_damaged_cache_file_is_trained_again(make_job):
+    job = make_job(SHORT)
+    expected = fitted(job).state_dict()
+    job.fit.path.write_bytes(job.fit.path.read_bytes()[:-100])
+    torch.testing.assert_close(fitted(make_job(SHORT)).state_dict(), expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *("seed=1", "model=convnet", "model.hidden=[32]", "training=natural", "recipe=paper", "training.steps=5"),
+        *("training.epsilon=4/255", "training.learning_rate=0.01", "training.flip=true", "trainer.max_epochs=3"),
+        *("trainer.precision=bf16-mixed", "+trainer.gradient_clip_val=1"),
+    ],
+)
+def test_the_cache_key_covers_what_shapes_training(make_job, change):
+    assert make_job(change).fit.key() != make_job().fit.key()
+
+
+def test_the_cache_key_covers_nothing_else(make_job):
+    others = ["budget=3", "epsilon=2/255", "pool=0.5", "unlearn.rate=1", "selectors=[knn]", "attacks=[cw]", "trials=2"]
+    others += ["logger=csv", "trainer.enable_progress_bar=false", f"training.epsilon={8 / 255}"]
+    assert make_job(*others).fit.key() == make_job().fit.key()
+    assert make_job("training=natural", "training.epsilon=0.1").fit.key() == make_job("training=natural").fit.key()
+
+
+def test_watching_held_out_rows_does_not_shape_training(make_job, tmp_path):
+    often, never = (
+        fitted(make_job(SHORT, *CONVNET, f"trainer.check_val_every_n_epoch={n}", f"cache_dir={tmp_path}/{n}"))
+        for n in (1, 9)
+    )
+    torch.testing.assert_close(often.state_dict(), never.state_dict(), rtol=0, atol=0)
+
+
+def test_the_cache_key_follows_the_content_of_the_data(make_job, save_archive, tmp_path):
+    def key(*overrides):
+        return make_job("dataset=cifar10", "budget=1", *overrides).fit.key()
+
+    path = save_archive()
+    original, train = key(), make_job("dataset=cifar10", "budget=1").study.train
+    path.rename(tmp_path / path.name)
+    assert key(f"data_dir={tmp_path}") == original
+    pixels = train.stored.permute(0, 2, 3, 1).clone()
+    pixels[-1, -1, -1, -1] ^= 1
+    for change in ({"train_x": pixels.numpy()}, {"train_y": train.y.roll(1).numpy()}):
+        save_archive(**change)
+        assert key() != original
+
+
+def test_a_network_in_eval_mode_is_trained_in_train_mode(make_job):
+    job = make_job(SHORT, *CONVNET)
+    job.fit.module.eval()
+    # Once for each step: the attack and the held-out check must not count.
+    assert fitted(job)[2].num_batches_tracked == 22
+
+
+def test_mixed_precision_gradients_match_float32_step_after_step(network, data, make_job):
+    module = AdversarialTraining(network, **make_job().fit.module.recipe())
+    batch = data.train[:256]
+
+    def gradient():
+        torch.manual_seed(0)
+        found = torch.autograd.grad(module.loss(batch.x, batch.y), list(network.parameters()))
+        return torch.cat([part.flatten() for part in found])
+
+    for _ in range(2):
+        exact = gradient()
+        with torch.autocast("cpu", torch.bfloat16):
+            mixed = gradient()
+        assert (mixed - exact).norm() < 0.25 * exact.norm()
+        with torch.no_grad():
+            network[-1].weight.neg_()  # a stale cast of the weights would show in the next round
+
+
+def test_the_training_attack_leaves_no_gradient(network, data, make_job):
+    module = AdversarialTraining(network, **make_job().fit.module.recipe())
+    module.loss(data.train[:32].x, data.train.y[:32])
+    assert all(weight.grad is None for weight in network.parameters())
+
+
+def test_pgd_accuracy_is_watched_and_the_default_recipe_does_not_collapse(make_job, caplog):
+    job = make_job()
+    fitted(job)
+    assert len(job.fit.module.robust_history) > 2
+    assert job.fit.module.robust_history[-1] > 0.9
+    assert "collapsed" not in caplog.text
+
+
+def test_a_collapse_is_reported(make_job, caplog):
+    class Wreck(Callback):
+        def on_validation_start(self, trainer, pl_module):
+            if trainer.current_epoch == 9:
+                nn.init.normal_(pl_module.network[-1].weight)
+
+    fitted(make_job("trainer.max_epochs=10"), Wreck())
+    assert "collapsed" in caplog.text
+
+
+@pytest.mark.parametrize("watch", [1, 9])
+def test_a_diverged_fit_is_an_error_and_is_not_cached(make_job, watch):
+    job = make_job(SHORT, "training.learning_rate=1e12", f"trainer.check_val_every_n_epoch={watch}")
+    with pytest.raises(InputError, match=r"training\.learning_rate"):
+        job.fit.run()
+    assert not job.fit.path.exists()
+
+
+def test_the_paper_recipe_is_appendix_e1(make_job, save_archive):
+    small = ("recipe=paper", "budget=1", "victims=1")
+    save_archive("cifar10"), save_archive("svhn")
+    cifar, svhn = (make_job(f"dataset={name}", *small) for name in ("cifar10", "svhn"))
+    for job, epochs, rates in ((cifar, 200, [0.1, 0.1, 0.01, 0.01, 0.001]), (svhn, 100, [0.001] * 5)):
+        module = job.fit.module
+        assert (module.steps, module.epsilon, module.schedule.batch_size) == (7, 8 / 255, 128)
+        assert (job.fit.options["max_epochs"], job.study.settings.trials) == (epochs, 10)
+        assert job.study.unlearner.rate == 1e-4
+        scheduler, seen = module.schedule.optimizer(module.parameters(), steps=200), []
+        for _ in range(200):
+            seen += scheduler.get_last_lr()
+            scheduler.optimizer.step()
+            scheduler.step()
+        assert [seen[epoch] for epoch in (0, 99, 100, 149, 150)] == pytest.approx(rates)
+    assert sum(weight.numel() for weight in cifar.fit.module.parameters()) == 11_173_962  # CIFAR's ResNet-18
+
+
+@pytest.mark.parametrize("dataset", ["digits", "cifar10"])
+@pytest.mark.parametrize("name", ["mlp", "convnet", "resnet18"])
+def test_each_model_trains_and_is_audited(make_job, save_archive, dataset, name):
+    save_archive()
+    sizes = ["trainer.max_steps=1", "training.batch_size=8", "trainer.check_val_every_n_epoch=99", "pool=0.05"]
+    job = make_job(f"dataset={dataset}", f"model={name}", *sizes, "budget=2", "victims=1", "victim_kind=correct")
+    start = copy.deepcopy(next(job.fit.module.parameters()))
+
+    plan = job.study.search(fitted(job))
+
+    assert not torch.equal(next(job.fit.module.parameters()), start)
+    assert [len(proposal.rows) for proposal in plan.proposals] == [2] * 5
