@@ -1,0 +1,18 @@
+"""The command line's own data and models."""
+
+from hydra import compose, initialize_config_dir
+
+from advua.config import CONF
+from advua.job import Job
+
+
+def make_job(*overrides: str) -> Job:
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        return Job(compose("config", list(overrides)))
+
+
+def fitted_job(*overrides: str) -> Job:
+    """Train the job's model, or take it from the cache."""
+    job = make_job(*overrides)
+    job.fit.run()
+    return job

@@ -1,0 +1,20 @@
+"""`make bench`: every speed ratio from one run, on the CPU. Arguments are overrides, as for `run.py`."""
+
+import sys
+
+import torch
+
+from benchmarks import epoch, evaluation, search
+from benchmarks.jobs import fitted_job
+
+
+def main() -> None:
+    job = fitted_job("dataset=cifar10", "trainer.accelerator=cpu", *sys.argv[1:])
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
+    for benchmark in (search, evaluation, epoch):
+        print()
+        benchmark.measure(job)
+
+
+if __name__ == "__main__":
+    main()

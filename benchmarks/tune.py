@@ -1,0 +1,45 @@
+"""Compare AdvUA's open settings, on models and victims that no reported figure uses.
+
+Reported figures use seed 0, whose victims come from the front of one shuffle of the test set. This
+uses the models of seed 1, and the back half of that shuffle. Arguments are overrides, as for `run.py`.
+"""
+
+import sys
+from dataclasses import replace
+
+import torch
+
+from advua import PGD, AdvUA
+from advua.core.seeds import stream
+from benchmarks.jobs import fitted_job
+
+ONE_ROUND = AdvUA(subset_size=100, finalists=1)  # cheap, so the objective and the candidates are compared on it
+SELECTORS = {
+    "default": AdvUA(),
+    "stepwise=false": AdvUA(stepwise=False),
+    "split=distance": AdvUA(split="distance"),
+    "one round": ONE_ROUND,
+    "one round, beta=1": replace(ONE_ROUND, beta=1.0),
+    "one round, lambda1=0.5 beta=0.01": replace(ONE_ROUND, lambda1=0.5, beta=0.01),
+    "one round, candidates=class": replace(ONE_ROUND, candidates="class"),
+    "one round, candidates=pool": replace(ONE_ROUND, candidates="pool"),
+    "aligned_rows=100: no choice left": replace(ONE_ROUND, aligned_rows=100),
+}
+
+
+def main() -> None:
+    job = fitted_job("dataset=cifar10", "seed=1", "budget=100", "victims=60", "accuracy_rows=500", *sys.argv[1:])
+    test = job.study.test
+    study = replace(
+        job.study,
+        test=test[torch.randperm(len(test), generator=stream(0, "victims"))[len(test) // 2 :]],
+        selectors=SELECTORS,
+        attacks={"pgd": PGD()},
+    )
+    result = study.evaluate(study.search(job.fit.module.network))
+    rates = result.rates[["selector", "victims", "success", "success_se", "accuracy_drop"]]
+    print(rates.assign(seconds=[result.seconds[f"search_{name}"] for name in rates.selector]).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
