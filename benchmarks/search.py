@@ -17,7 +17,7 @@ from benchmarks.timing import race, show
 
 BUDGET, VICTIMS = 100, 3
 PRINTED = AdvUA(candidates="pool", subset_size=10, exact=True)  # 500 subsets of a pool of 5,000
-SMALL_TRAIN = 2500  # few enough rows to run the printed algorithm to its end
+SMALL_TRAIN, SMALL_POOL = 2000, 500  # few enough rows to finish the printed search, and the default's 20 subsets
 
 
 def printed_trials(candidates: int, selector: AdvUA) -> int:
@@ -39,7 +39,7 @@ def measure(job: Job) -> None:
     one_round = replace(tasks[0], budget=PRINTED.subset_size)
     start, one_subset = initial_state(one_round, fast.objective), PrintedScope(one_round, [pool[: PRINTED.subset_size]])
     whole_pool = replace(PRINTED, exact=False)
-    seconds, _ = race(
+    seconds, requests = race(
         {
             "forward": lambda: [model.embed(study.train, pool) for _ in tasks],
             "fast": lambda: [fast(task) for task in tasks],
@@ -61,18 +61,19 @@ def measure(job: Job) -> None:
     show("printed on the whole pool / fast (target 10,000x)", f"{printed / default:,.0f}x")
     show("printed / fast at equal candidates: the default ones", f"{seconds['printed'] * narrow / default:,.0f}x")
     show("printed / fast at equal candidates: the whole pool", f"{printed / wide:,.0f}x")
-    show(f"gain in the objective, fast / printed ({SMALL_TRAIN:,} rows; target 98%)", f"{kept_gain(tasks):.1%}")
+    gains = [total_gain(tasks, requests[name]) for name in ("fast", "whole pool")]
+    show("gain in the objective, default / fast on the whole pool", f"{gains[0] / gains[1]:.1%}")
+    small_service = replace(service, train=study.train[:SMALL_TRAIN])
+    small = [replace(task, service=small_service, pool=torch.arange(SMALL_POOL)) for task in tasks]
+    gains = [total_gain(small, [search(task) for task in small]) for search in (fast, replace(fast, exact=True))]
+    show(f"gain, fast / printed ({SMALL_TRAIN:,} rows, pool {SMALL_POOL}; target 98%)", f"{gains[0] / gains[1]:.1%}")
 
 
-def kept_gain(tasks: list[SearchTask]) -> float:
+def total_gain(tasks: list[SearchTask], requests: list[torch.Tensor]) -> float:
     """Each request is unlearned whole, and measured against every training row."""
-    fast, full = AdvUA(), tasks[0].service
-    service, rows = replace(full, train=full.train[:SMALL_TRAIN]), torch.arange(SMALL_TRAIN)
-
-    def gain(selector: AdvUA, task: SearchTask) -> float:
-        request = selector(task)
+    objective, service, total = AdvUA().objective, tasks[0].service, 0.0
+    for task, request in zip(tasks, requests, strict=True):
         model = service.unlearner(service.model, Request(service.train, request))
-        return State.of(task, fast.objective, model, request, rows).value - initial_state(task, fast.objective).value
-
-    small = [replace(task, service=service, pool=rows[: SMALL_TRAIN // 10]) for task in tasks]
-    return sum(gain(fast, task) for task in small) / sum(gain(replace(fast, exact=True), task) for task in small)
+        after = State.of(task, objective, model, request, torch.arange(len(service.train)))
+        total += after.value - initial_state(task, objective).value
+    return total

@@ -22,15 +22,16 @@ seed: 0
 
 data_dir: ${user_folder:ADVUA_DATA,data}
 cache_dir: ${user_folder:ADVUA_CACHE,models}
-group: ${now:%Y-%m-%d_%H-%M-%S_%f} # shared by the jobs of one command
+started: ${now:%Y-%m-%d_%H-%M-%S_%f} # shared by the jobs of one command
+group: ${started} # in W&B
 
 hydra:
   job:
     name: advua
   run:
-    dir: outputs/${group}
+    dir: outputs/${started}
   sweep:
-    dir: multirun/${group}
+    dir: multirun/${started}
   callbacks:
     sweep:
       _target_: advua.sweep.SweepCallback

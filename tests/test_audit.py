@@ -157,6 +157,41 @@ def test_the_users_own_unlearner_may_change_its_argument(audit):
     assert audit(unlearn=ascend, selectors=["advua", "influence"]).outcomes.success.any()
 
 
+def test_a_random_unlearner_follows_the_seed_whatever_the_order(audit):
+    def noisy(model, request):
+        return model.apply(lambda layer: isinstance(layer, nn.Linear) and layer.weight.data.add_(torch.randn(10, 32)))
+
+    state = torch.get_rng_state()
+    first, second = (
+        audit(unlearn=noisy, selectors=names).outcomes.set_index(["victim", "selector"]).sort_index()
+        for names in (["knn", "random"], ["random", "knn"])
+    )
+    assert first.accuracy_drop.nunique() > 2
+    pd.testing.assert_frame_equal(first, second)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_model_that_works_in_place_leaves_the_data_alone(audit, network, data):
+    splits = {"train": (data.train.x.clone(), data.train.y), "test": (data.test.x.clone(), data.test.y)}
+    audit(nn.Sequential(nn.Hardtanh(0.1, 0.9, inplace=True), network), victims=1, **splits)
+    assert torch.equal(splits["train"][0], data.train.x)
+    assert torch.equal(splits["test"][0], data.test.x)
+
+
+def test_attention_is_searched_and_a_layer_with_no_forward_mode_is_named(audit):
+    class BackwardOnly(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x.clone())
+        backward = staticmethod(lambda context, gradient: gradient)
+
+    attention = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model = nn.Sequential(nn.Flatten(1, 2), attention, nn.Flatten(), nn.Linear(64, 10))
+    assert len(audit(model, victims=1, victim_kind="correct").outcomes) == 5
+
+    model[2].register_forward_hook(lambda module, inputs, output: BackwardOnly.apply(output))
+    with pytest.raises(advua.InputError, match=r"forward-mode.*knn_class"):
+        audit(model, victims=1, victim_kind="correct")
+
+
 class HeadFirst(nn.Module):
     """Declares its head before its body, flattens with `view`, and ends in a log-softmax."""
 

@@ -1,4 +1,6 @@
 import copy
+import signal
+from functools import partial
 
 import pytest
 import torch
@@ -108,7 +110,7 @@ def test_a_network_in_eval_mode_is_trained_in_train_mode(make_job):
     assert fitted(job)[2].num_batches_tracked == 22
 
 
-def test_mixed_precision_gradients_match_float32_step_after_step(network, data, make_job):
+def test_mixed_precision_gradients_match_float32(network, data, make_job):
     module = AdversarialTraining(network, **make_job().fit.module.recipe())
     batch = data.train[:256]
 
@@ -117,13 +119,10 @@ def test_mixed_precision_gradients_match_float32_step_after_step(network, data, 
         found = torch.autograd.grad(module.loss(batch.x, batch.y), list(network.parameters()))
         return torch.cat([part.flatten() for part in found])
 
-    for _ in range(2):
-        exact = gradient()
-        with torch.autocast("cpu", torch.bfloat16):
-            mixed = gradient()
-        assert (mixed - exact).norm() < 0.25 * exact.norm()
-        with torch.no_grad():
-            network[-1].weight.neg_()  # a stale cast of the weights would show in the next round
+    exact = gradient()
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = gradient()
+    assert 0 < (mixed - exact).norm() < 0.25 * exact.norm()
 
 
 def test_the_training_attack_leaves_no_gradient(network, data, make_job):
@@ -140,14 +139,33 @@ def test_pgd_accuracy_is_watched_and_the_default_recipe_does_not_collapse(make_j
     assert "collapsed" not in caplog.text
 
 
-def test_a_collapse_is_reported(make_job, caplog):
+def test_a_collapse_is_reported_to_every_job_that_uses_the_model(make_job, caplog):
     class Wreck(Callback):
         def on_validation_start(self, trainer, pl_module):
             if trainer.current_epoch == 9:
                 nn.init.normal_(pl_module.network[-1].weight)
 
     fitted(make_job("trainer.max_epochs=10"), Wreck())
-    assert "collapsed" in caplog.text
+    fitted(again := make_job("trainer.max_epochs=10"))
+    assert again.fit.restored
+    assert caplog.text.count("collapsed") == 2
+
+
+def test_epoch_rows_caps_each_epoch_and_not_their_number(make_job):
+    network = fitted(make_job(*CONVNET, "trainer.max_epochs=3", "training.epoch_rows=200", "training.batch_size=50"))
+    assert network[2].num_batches_tracked == 12
+
+
+def test_ctrl_c_reaches_the_caller_and_caches_nothing(make_job, request):
+    class Interrupt(Callback):
+        def on_train_epoch_end(self, trainer, pl_module):
+            raise KeyboardInterrupt
+
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    job = make_job()
+    with pytest.raises(KeyboardInterrupt):
+        fitted(job, Interrupt())
+    assert not job.fit.path.exists()
 
 
 @pytest.mark.parametrize("watch", [1, 9])

@@ -7,3 +7,4 @@ weight_decay: 5.0e-4
 decay: triangle # or step, constant
 shift: 0 # augmentation, in pixels
 flip: false
+epoch_rows: null # at most this many rows, drawn afresh for each epoch

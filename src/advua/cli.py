@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 from advua.config import CONF, read_settings
 from advua.core.checks import InputError
 from advua.report.table import closing_table
-from advua.sweep import record_failure
+from advua.sweep import FAILURE, record_failure
 
 _GROUPS = ("dataset", "recipe", "model", "training", "unlearn", "defense")
 
@@ -31,8 +31,9 @@ def run_job(config: DictConfig) -> None:
     except InputError as error:
         if launch.mode != RunMode.MULTIRUN:
             sys.exit(f"Error: {error}")  # Hydra would put its own line before an exception
-        record_failure(folder, config.group, overrides, error)  # the other jobs go on; the sweep reports it
+        record_failure(folder, config.started, overrides, error)  # the other jobs go on; the sweep reports it
     else:
+        (folder / FAILURE).unlink(missing_ok=True)
         print(f"\n{closing_table([summary])}\nResults: {folder}", flush=True)
 
 
@@ -42,5 +43,7 @@ def main() -> None:
         run_job()
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {str(error).partition('Config search path:')[0].strip()}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Results go to hydra.run.dir, or hydra.sweep.dir with -m; make it a writable folder.")
     except KeyboardInterrupt:
         sys.exit("Interrupted. Finished jobs and trained models are kept.")

@@ -10,7 +10,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from advua.core.checks import InputError, parse_epsilon
+from advua.core.checks import InputError, check_choice, parse_epsilon
 from advua.study.settings import Settings
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -32,6 +32,8 @@ def plain(config: DictConfig) -> dict[str, Any]:
 
 def read_settings(config: DictConfig) -> Settings:
     values = {field.name: config[field.name] for field in fields(Settings)}
+    check_choice("defense.name", config.defense.name, ["none"])
+    check_choice("logger.mode", config.logger.get("mode") or "online", ["online", "offline", "disabled"])
     parse_epsilon(config.training.epsilon, "training.epsilon")
     values["epsilon"] = parse_epsilon(config.epsilon)
     return Settings(**values)

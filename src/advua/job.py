@@ -50,7 +50,7 @@ class Job:
         logger = build("logger", self.config.logger, save_dir=folder)
         with tracked(logger, job):
             self.fit.run([search, unlearn], logger)
-            job["model"] = {"key": self.fit.path.stem, "from_cache": self.fit.restored}
+            job["model"] = {"key": self.fit.path.stem, "from_cache": self.fit.restored, "warning": self.fit.warning}
             summary = summarize(job, unlearn.result, self.stopwatch.seconds | {"train": self.fit.seconds})
             write_results(folder, unlearn.result, summary)
             log_result(logger, unlearn.result)

@@ -18,12 +18,12 @@ from advua.core.checks import InputError
 from advua.core.files import replacing
 from advua.report.table import closing_table
 
-_FAILURE = "failure.json"
+FAILURE = "failure.json"
 
 
-def record_failure(folder: Path, group: str, overrides: list[str], error: InputError) -> None:
-    with replacing(folder / _FAILURE) as draft:
-        draft.write_text(json.dumps({"config": {"group": group}, "overrides": overrides, "error": str(error)}))
+def record_failure(folder: Path, started: str, overrides: list[str], error: InputError) -> None:
+    with replacing(folder / FAILURE) as draft:
+        draft.write_text(json.dumps({"config": {"started": started}, "overrides": overrides, "error": str(error)}))
 
 
 class SweepCallback(Callback):
@@ -32,7 +32,7 @@ class SweepCallback(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         """A mistake in the last job should not show only after the first has trained."""
         try:
-            self.group = config.group  # reading it fixes the time in it, which every job then inherits
+            self.started = config.started  # reading it fixes the time, which every job then inherits
             configs = [compose(kwargs["config_name"], overrides) for overrides in _jobs(config)]
             for job in configs:
                 read_settings(job)
@@ -45,9 +45,9 @@ class SweepCallback(Callback):
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
-        if summaries := _records(folder, "summary.json", self.group):
+        if summaries := _records(folder, "summary.json", self.started):
             print(f"\n{closing_table(summaries)}\nResults: {folder}")
-        if failures := _records(folder, _FAILURE, self.group):
+        if failures := _records(folder, FAILURE, self.started):
             raise SystemExit("\n".join(f"Error in job {' '.join(f['overrides'])}: {f['error']}" for f in failures))
 
 
@@ -61,8 +61,8 @@ def _jobs(config: DictConfig) -> list[list[str]]:
     return BasicSweeper.split_arguments(parser.parse_overrides(arguments), max_batch_size=None)[0]
 
 
-def _records(folder: Path, name: str, group: str) -> list[dict[str, Any]]:
+def _records(folder: Path, name: str, started: str) -> list[dict[str, Any]]:
     """This sweep's files in job order; a reused folder may also hold those of another."""
     paths = sorted(folder.rglob(name), key=lambda path: (len(str(path)), path))
     records = [json.loads(path.read_text(encoding="utf-8")) for path in paths]
-    return [record for record in records if record["config"]["group"] == group]
+    return [record for record in records if record["config"]["started"] == started]

@@ -4,7 +4,7 @@ defaults:
 
 trainer:
   max_epochs: 12
-  max_steps: 1884 # 12 epochs of 20,000 rows; the whole set takes no longer
 training:
+  epoch_rows: 20000 # so that the whole set takes no longer than a subset
   shift: 2
   weight_decay: 2.0e-3

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
+from tqdm.auto import tqdm
 
 from advua.core.checks import InputError
 from advua.core.samples import Samples
@@ -49,7 +50,7 @@ class Classifier(nn.Module):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def forward(self, x: Tensor) -> Tensor:
-        logits: Tensor = self.network(x.contiguous(memory_format=self.layout))
+        logits: Tensor = self.network(x.clone(memory_format=self.layout))  # a network may work in place
         return logits
 
     def features_and_logits(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,11 +74,12 @@ class Classifier(nn.Module):
         return self.outputs(samples, rows)[0]
 
     @torch.no_grad()
-    def outputs(self, samples: Samples, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def outputs(self, samples: Samples, rows: Tensor | None = None, progress: bool = False) -> tuple[Tensor, Tensor]:
         """The features and the logits of the rows, on the CPU."""
         count, start = len(samples if rows is None else rows), 0
         wholes = [torch.empty(0), torch.empty(0)]
-        for x, _ in self.batches(samples, rows):
+        batches, total = self.batches(samples, rows), -(-count // batch_size(self.device))
+        for x, _ in tqdm(batches, "Embed", total, unit="batch", disable=not progress, delay=1, mininterval=1):
             parts = [part.flatten(1) for part in self.features_and_logits(x)]
             if start == 0:  # filled in place: joining the parts would double the peak memory
                 wholes = [torch.empty(count, part.shape[1]) for part in parts]

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 @contextmanager
@@ -44,3 +45,15 @@ def exact_arithmetic() -> Iterator[None]:
     finally:
         for setting in before:
             setattr(*setting)
+
+
+@contextmanager
+def unfused_attention() -> Iterator[None]:
+    """torch's fused attention kernels have no forward-mode derivative."""
+    fast = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fast)

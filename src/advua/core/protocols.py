@@ -41,6 +41,7 @@ class Service:
     model: Classifier
     train: Samples
     unlearner: Unlearner
+    progress: bool = False
 
     @property
     def features(self) -> Tensor:
@@ -53,7 +54,7 @@ class Service:
 
     @cached_property
     def _outputs(self) -> tuple[Tensor, Tensor]:
-        return self.model.outputs(self.train)
+        return self.model.outputs(self.train, progress=self.progress)
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,15 +27,16 @@ class Samples:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The rows of `train` that a service is asked to forget."""
+    """The rows of `train` that a service is asked to forget. `x` and `y` come on `device`."""
 
     train: Samples
     rows: Tensor
+    device: torch.device | str = "cpu"
 
     @property
     def x(self) -> Tensor:
-        return self.train[self.rows].x
+        return self.train[self.rows].x.to(self.device)
 
     @property
     def y(self) -> Tensor:
-        return self.train.y[self.rows]
+        return self.train.y[self.rows].to(self.device)

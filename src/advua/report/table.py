@@ -46,6 +46,7 @@ def _note(summary: Summary) -> str:
         f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}; "
         f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"
         + (f"; {stuck} attacks stalled on a zero gradient, which is not robustness" if stuck else "")
+        + (f". {summary['model']['warning']}" if summary["model"]["warning"] else "")
     )
 
 

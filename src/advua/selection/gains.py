@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.func import functional_call
 
+from advua.core.checks import InputError
 from advua.core.classifier import Classifier
+from advua.core.modes import unfused_attention
 from advua.core.protocols import Service, Weights
 
 
@@ -26,10 +28,16 @@ def first_order_gains(gradient: Weights, model: Classifier, service: Service, ro
     """
     weights, direction = model.weights(), service.unlearner.linearized().pull_back(gradient)
     gains = []
-    with torch.no_grad(), forward_ad.dual_level(), warnings.catch_warnings():
+    with torch.no_grad(), forward_ad.dual_level(), unfused_attention(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`torch.jit.script`")  # torch's forward mode calls it, and warns itself
         duals = {name: forward_ad.make_dual(weight.detach(), direction[name]) for name, weight in weights.items()}
         for x, y in model.batches(service.train, rows):
-            losses = F.cross_entropy(functional_call(model, duals, x), y, reduction="none")
+            try:
+                losses = F.cross_entropy(functional_call(model, duals, x), y, reduction="none")
+            except NotImplementedError as error:
+                raise InputError(
+                    f"A layer of the model has no forward-mode derivative ({str(error).splitlines()[0]}). "
+                    "The selectors advua and influence need one; use knn_class, knn or random."
+                ) from error
             gains.append(forward_ad.unpack_dual(losses).tangent)
     return torch.cat(gains).cpu()

@@ -28,7 +28,7 @@ class VictimView:
         with with_gradients():
             x, y = next(model.batches(victim))
             # A gradient path from the input keeps H differentiable when every layer below it is frozen.
-            place, logits = model.features_and_logits(x.clone().requires_grad_().clone())
+            place, logits = model.features_and_logits(x.clone().requires_grad_())
             (gradient,) = torch.autograd.grad(log_odds(logits, y).sum(), place, create_graph=differentiable)
         return cls(place.flatten(1).cpu().double(), F.normalize(gradient.flatten().cpu().double(), dim=0))
 

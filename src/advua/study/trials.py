@@ -15,7 +15,7 @@ from advua.core.classifier import Classifier
 from advua.core.modes import exact_arithmetic, with_gradients
 from advua.core.protocols import Attack, SearchTask, Selector, Service, Unlearner
 from advua.core.samples import Request, Samples
-from advua.core.seeds import stream
+from advua.core.seeds import seeded, stream
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.stopwatch import Stopwatch
@@ -67,9 +67,9 @@ class Study:
         settings, stopwatch = self.settings, Stopwatch()
         model = Classifier.copy_of(network, self.test[:2].x, head)
         self._check_outputs(model)
-        service = Service(model, self.train, self.unlearner)
+        service = Service(model, self.train, self.unlearner, self.progress)
         with stopwatch("victims"):
-            victims = pick_victims(model, self.test, self.attacks, settings)
+            victims = pick_victims(model, self.test, self.attacks, settings, self.progress)
         proposals = []
         for victim in self._counted(victims, "Search", "victim"):
             pool, target = self.pool(victim.trial), self.test[[victim.row]]
@@ -92,8 +92,8 @@ class Study:
         outcomes = []
         for proposal in self._counted(plan.proposals, "Unlearn and attack", "request"):
             try:
-                with stopwatch("unlearn"):
-                    unlearned = self.unlearner(model, Request(self.train, proposal.rows))
+                with stopwatch("unlearn"), seeded(settings.seed, "unlearn", proposal.victim.row):
+                    unlearned = self.unlearner(model, Request(self.train, proposal.rows, model.device))
                 with stopwatch("accuracy_drop"):
                     drop = (right_before - int(correct(unlearned, sample).sum())) / len(sample)
                 with stopwatch("attack"):

@@ -1,11 +1,13 @@
 """Choosing the test rows to attack."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
 import torch
+from torch import Tensor
+from tqdm.auto import tqdm
 
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
@@ -27,10 +29,14 @@ class Victim:
     broken_before: Mapping[str, bool]
 
 
-def pick_victims(model: Classifier, test: Samples, attacks: Mapping[str, Attack], settings: Settings) -> list[Victim]:
+def pick_victims(
+    model: Classifier, test: Samples, attacks: Mapping[str, Attack], settings: Settings, progress: bool = False
+) -> list[Victim]:
     """Take eligible test rows in a seeded order. No row serves in two trials."""
     wanted = settings.victims * settings.trials
-    found = list(islice(_eligible(model, test, attacks, settings), wanted))
+    blocks = torch.randperm(len(test), generator=stream(settings.seed, "victims")).split(_SCREEN)
+    with tqdm(blocks, "Find victims", unit="block", disable=not progress, delay=1, mininterval=1, leave=False) as bar:
+        found = list(islice(_eligible(model, test, bar, attacks, settings), wanted))
     if not found and settings.victim_kind == "hard":
         raise InputError(
             f"No hard victim: at epsilon={settings.epsilon:.4g} each of the {len(test)} test rows is misclassified, "
@@ -47,10 +53,10 @@ def pick_victims(model: Classifier, test: Samples, attacks: Mapping[str, Attack]
 
 
 def _eligible(
-    model: Classifier, test: Samples, attacks: Mapping[str, Attack], settings: Settings
+    model: Classifier, test: Samples, blocks: Iterable[Tensor], attacks: Mapping[str, Attack], settings: Settings
 ) -> Iterator[tuple[int, dict[str, bool]]]:
     hard = settings.victim_kind == "hard"
-    for rows in torch.randperm(len(test), generator=stream(settings.seed, "victims")).split(_SCREEN):
+    for rows in blocks:
         for row in rows[resists(model, attacks.values() if hard else [], test[rows], settings.epsilon)].tolist():
             # Rounding differs with the batch, so repeat the very call that will judge the unlearned model.
             verdicts = {name: judge(model, attack, test[[row]], settings.epsilon) for name, attack in attacks.items()}

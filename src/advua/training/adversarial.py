@@ -1,4 +1,3 @@
-import logging
 from typing import Any
 
 from torch import Tensor, nn
@@ -7,8 +6,6 @@ from advua.attacks.ascent import ascend, random_start
 from advua.core.checks import check_count, check_number
 from advua.core.losses import log_odds
 from advua.training.natural import NaturalTraining
-
-log = logging.getLogger(__name__)
 
 
 class AdversarialTraining(NaturalTraining):
@@ -41,11 +38,11 @@ class AdversarialTraining(NaturalTraining):
     def on_validation_epoch_end(self) -> None:
         self.robust_history.append(float(self.held_out_robust.compute()))
 
-    def on_train_end(self) -> None:
-        if self.robust_history and self.robust_history[-1] < max(self.robust_history) / 2:
-            log.warning(
-                "Training collapsed: held-out PGD accuracy fell from %.0f%% to %.0f%%. "
-                "Raise training.steps, with a smaller training.step_size.",
-                100 * max(self.robust_history),
-                100 * self.robust_history[-1],
-            )
+    def warning(self) -> str:
+        best, last = max(self.robust_history, default=0), (self.robust_history or [0])[-1]
+        if last >= best / 2:
+            return ""
+        return (
+            f"Training collapsed: held-out PGD accuracy fell from {best:.0%} to {last:.0%}. "
+            "Raise training.steps, with a smaller training.step_size."
+        )

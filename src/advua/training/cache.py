@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -41,7 +41,12 @@ def restore(network: nn.Module, path: Path) -> bool:
     return True
 
 
-def store(network: nn.Module, path: Path) -> None:
+def stored_warning(path: Path) -> str:
+    with safe_open(path, "pt") as file:
+        return str(file.metadata()["warning"])
+
+
+def store(network: nn.Module, path: Path, warning: str) -> None:
     weights = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
     with replacing(path) as draft:
-        save_file(weights, draft)
+        save_file(weights, draft, {"warning": warning})

@@ -69,21 +69,27 @@ class CachedFit(Callback):
         elif options.get("enable_progress_bar", True):
             callbacks.append(TrainingProgress())
         torch.manual_seed(derive_seed(self.seed, "training"))
-        test = self.data.test
+        test, schedule = self.data.test, self.module.schedule
+        batches = Batches(self.data.train, schedule.batch_size, stream(self.seed, "batches"), schedule.epoch_rows)
         held_out = test[torch.randperm(len(test), generator=stream(self.seed, "held out"))[:_HELD_OUT_ROWS]]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(log_every_n_steps|LeafSpec)")  # we log by the epoch
-            Trainer(**options | _FIXED, callbacks=callbacks, logger=logger).fit(
-                self.module,
-                Batches(self.data.train, self.module.schedule.batch_size, stream(self.seed, "batches")),
-                Batches(held_out, _HELD_OUT_ROWS),
-            )
+            trainer = Trainer(**options | _FIXED, callbacks=callbacks, logger=logger)
+            try:
+                trainer.fit(self.module, batches, Batches(held_out, _HELD_OUT_ROWS))
+            except SystemExit as stop:
+                if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns Ctrl-C into a bare exit
+                    raise KeyboardInterrupt from None
+                raise
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not self.restored:
             if not all(weight.isfinite().all() for weight in self.module.network.state_dict().values()):
                 raise InputError("Training diverged to NaN or infinite weights. Lower training.learning_rate.")
-            cache.store(self.module.network, self.path)
+            cache.store(self.module.network, self.path, self.module.warning())
+        self.warning = cache.stored_warning(self.path)
+        if self.warning:
+            log.warning(self.warning)
         self.seconds = time.perf_counter() - self.started
 
 

@@ -33,6 +33,10 @@ class NaturalTraining(LightningModule):
         """The settings that shape the trained weights."""
         return asdict(self.schedule)
 
+    def warning(self) -> str:
+        """What anyone who uses the finished model must be told, if anything."""
+        return ""
+
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(self.network(x), y)
 

@@ -21,6 +21,7 @@ class Schedule:
     decay: str
     shift: int
     flip: bool
+    epoch_rows: int | None
 
     def __post_init__(self) -> None:
         check_count("training.batch_size", self.batch_size, 2)
@@ -30,6 +31,8 @@ class Schedule:
         check_choice("training.decay", self.decay, ["triangle", "step", "constant"])
         check_count("training.shift", self.shift, 0)
         check_choice("training.flip", self.flip, [True, False])
+        if self.epoch_rows is not None:
+            check_count("training.epoch_rows", self.epoch_rows, 2)
 
     def optimizer(self, weights: Iterable[Tensor], steps: int) -> LambdaLR:
         """SGD, inside the scheduler that sets its rate at each of `steps` steps."""
