@@ -18,13 +18,13 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# torchattacks pins an ancient requests, which it does not need here.
 bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps torchattacks
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
+# Two peers pin an old torch or requests, which they do not need here.
 $(INSTALLED): pyproject.toml
 	$(if $(PYTHON),,$(error advua needs Python 3.11, 3.12 or 3.13. Install one, or pass PYTHON=/path/to/python))
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --no-deps auto-lirpa==0.3 torchattacks
 	touch $@

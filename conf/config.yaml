@@ -4,7 +4,7 @@ defaults:
   - recipe: quick
   - trainer: default
   - training: adversarial
-  - preset: ${recipe}/${dataset} # the model and the schedule of this recipe on this data set
+  - preset: ${preset:${recipe},${dataset},${training}} # the model and the schedule
   - unlearn: first_order
   - selectors: [advua, influence, knn_class, knn, random]
   - attacks: [fgsm, pgd, cw]
@@ -18,6 +18,7 @@ victims: 30 # per trial
 victim_kind: hard # or correct
 trials: ${recipe.trials}
 accuracy_rows: 1000 # the fixed test sample on which accuracy lost is measured
+certify: false # also report the accuracy that interval bounds prove; training=ibp turns it on
 seed: 0
 
 data_dir: ${user_folder:ADVUA_DATA,data}
@@ -42,9 +43,12 @@ hydra:
     handlers:
       console:
         stream: ext://sys.stderr
-    loggers:
-      faiss:
-        level: WARNING
+    loggers: &quiet
+      faiss: {level: WARNING}
+      timm: {level: WARNING}
+      httpx: {level: WARNING}
+  hydra_logging:
+    loggers: *quiet
   help:
     header: |
       advua: how much adversarial robustness can a malicious unlearning request take away?

@@ -157,6 +157,25 @@ def test_the_users_own_unlearner_may_change_its_argument(audit):
     assert audit(unlearn=ascend, selectors=["advua", "influence"]).outcomes.success.any()
 
 
+def test_a_function_that_cannot_take_an_empty_request_has_no_floor(audit, caplog):
+    def by_first_row(model, request):
+        return model if request.y[0] >= 0 else None
+
+    result = audit(unlearn=by_first_row, selectors=["knn"])
+    assert result.outcomes.floor_success.isna().all()
+    assert "No floor" in caplog.text
+
+
+def test_fine_tuning_runs_once_and_is_the_floor(audit, monkeypatch):
+    calls, prepare = [], advua.UnrollingSGD.prepare
+    monkeypatch.setattr(advua.UnrollingSGD, "prepare", lambda *arguments: calls.append(1) or prepare(*arguments))
+    outcomes = audit(unlearn=advua.UnrollingSGD(0.05), budget=0, selectors=["knn", "random"], victims=20).outcomes
+    assert len(calls) == 1
+    assert outcomes.success.any()
+    assert outcomes.success.equals(outcomes.floor_success)
+    assert outcomes.accuracy_drop.equals(outcomes.floor_accuracy_drop)
+
+
 def test_a_random_unlearner_follows_the_seed_whatever_the_order(audit):
     def noisy(model, request):
         return model.apply(lambda layer: isinstance(layer, nn.Linear) and layer.weight.data.add_(torch.randn(10, 32)))

@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from advua.core.gradients import weight_gradient
 from advua.core.protocols import Service
-from advua.selection.gains import first_order_gains, weight_gradient
+from advua.selection.gains import first_order_gains
 from advua.selection.neighbors import nearest
 from advua.selection.objective import Objective, VictimView
 from advua.unlearning.first_order import FirstOrder
@@ -57,7 +58,9 @@ def test_forward_mode_gains_match_real_unlearning_in_float64(model, network, dat
             expected.append((brute_force(moved, victim, neighbors, objective)[2] - start) * rate / step)
 
     value = objective(*VictimView.of(model, victim).measure(model.features_and_logits(neighbors.x)[0]))
-    found = first_order_gains(weight_gradient(value, model), model, Service(model, data.train, FirstOrder(rate)), rows)
+    found = first_order_gains(
+        weight_gradient([value], model), model, Service(model, data.train, FirstOrder(rate)), rows
+    )
 
     assert found.abs().max() > 0.01
     torch.testing.assert_close(found.double(), torch.stack(expected), rtol=2e-3, atol=1e-5)

@@ -1,4 +1,3 @@
-import copy
 import signal
 from functools import partial
 
@@ -176,33 +175,35 @@ def test_a_diverged_fit_is_an_error_and_is_not_cached(make_job, watch):
     assert not job.fit.path.exists()
 
 
-def test_the_paper_recipe_is_appendix_e1(make_job, save_archive):
-    small = ("recipe=paper", "budget=1", "victims=1")
+@pytest.mark.parametrize(
+    ("overrides", "epochs", "batch", "optimizer", "rates", "own"),
+    [
+        (["dataset=cifar10"], 200, 128, "sgd", {99: 0.1, 101: 0.01, 149: 0.01, 151: 0.001}, {"steps": 7}),
+        (["dataset=svhn"], 100, 128, "sgd", {0: 0.001, 99: 0.001}, {"steps": 7, "epsilon": 8 / 255}),
+        (["dataset=cifar10", "training=spectral"], 100, 200, "sgd", {0: 0.01, 99: 0.01}, {"lambda4": 0.09}),
+        (
+            *(["dataset=cifar10", "training=ibp"], 1400, 200, "adam"),
+            {799: 1e-3, 801: 1e-4, 999: 1e-4, 1001: 1e-5, 1199: 1e-5, 1201: 1e-6},  # 250 steps an epoch
+            {"lambda3": 0.5, "epsilon": 8 / 255},
+        ),
+    ],
+)
+def test_the_paper_recipe_is_appendix_e1(make_job, save_archive, overrides, epochs, batch, optimizer, rates, own):
     save_archive("cifar10"), save_archive("svhn")
-    cifar, svhn = (make_job(f"dataset={name}", *small) for name in ("cifar10", "svhn"))
-    for job, epochs, rates in ((cifar, 200, [0.1, 0.1, 0.01, 0.01, 0.001]), (svhn, 100, [0.001] * 5)):
-        module = job.fit.module
-        assert (module.steps, module.epsilon, module.schedule.batch_size) == (7, 8 / 255, 128)
-        assert (job.fit.options["max_epochs"], job.study.settings.trials) == (epochs, 10)
-        assert job.study.unlearner.rate == 1e-4
-        scheduler, seen = module.schedule.optimizer(module.parameters(), steps=200), []
-        for _ in range(200):
-            seen += scheduler.get_last_lr()
-            scheduler.optimizer.step()
-            scheduler.step()
-        assert [seen[epoch] for epoch in (0, 99, 100, 149, 150)] == pytest.approx(rates)
-    assert sum(weight.numel() for weight in cifar.fit.module.parameters()) == 11_173_962  # CIFAR's ResNet-18
+    job = make_job(*overrides, "recipe=paper", "budget=1", "victims=1")
+    schedule = job.fit.module.schedule
+    assert (job.fit.options["max_epochs"], schedule.batch_size, schedule.optimizer) == (epochs, batch, optimizer)
+    assert {at: schedule.learning_rate * schedule.rate_factor(at / epochs) for at in rates} == pytest.approx(rates)
+    assert own.items() <= job.fit.module.recipe().items()
+    assert (job.study.settings.trials, job.study.unlearner.rate) == (10, 1e-4)
 
 
-@pytest.mark.parametrize("dataset", ["digits", "cifar10"])
-@pytest.mark.parametrize("name", ["mlp", "convnet", "resnet18"])
-def test_each_model_trains_and_is_audited(make_job, save_archive, dataset, name):
-    save_archive()
-    sizes = ["trainer.max_steps=1", "training.batch_size=8", "trainer.check_val_every_n_epoch=99", "pool=0.05"]
-    job = make_job(f"dataset={dataset}", f"model={name}", *sizes, "budget=2", "victims=1", "victim_kind=correct")
-    start = copy.deepcopy(next(job.fit.module.parameters()))
+def test_a_span_of_the_schedule_sets_the_optimisers_rates(make_job):
+    class Rates(Callback):
+        def on_train_epoch_start(self, trainer, pl_module):
+            seen.append(trainer.optimizers[0].param_groups[0]["lr"])
 
-    plan = job.study.search(fitted(job))
-
-    assert not torch.equal(next(job.fit.module.parameters()), start)
-    assert [len(proposal.rows) for proposal in plan.proposals] == [2] * 5
+    seen, job = [], make_job("trainer.max_epochs=4", "training.decay=step")
+    job.fit.module.span = (0.25, 1.0)
+    fitted(job, Rates())
+    assert seen == pytest.approx([0.05, 0.05, 0.005, 0.0005])

@@ -2,9 +2,12 @@ import copy
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 from advua.core.samples import Request
+from advua.core.seeds import stream
 from advua.unlearning.first_order import FirstOrder
+from advua.unlearning.unrolling_sgd import UnrollingSGD
 
 
 def test_first_order_matches_row_by_row_float64(model, network, data):
@@ -51,3 +54,39 @@ def test_frozen_weights_stay(model, data):
     unlearned = FirstOrder(0.1)(model, Request(data.train, torch.arange(50)))
     assert torch.equal(unlearned.network[1].weight, model.network[1].weight)
     assert not torch.equal(unlearned.network[4].weight, model.network[4].weight)
+
+
+def sgd_without(network, train, rows, method):
+    """Plain SGD in float64 on the method's own batches, in which `rows` count for nothing."""
+    network, generator = copy.deepcopy(network).double().eval(), stream(0, "fine-tuning")
+    optimizer = torch.optim.SGD(network.parameters(), method.learning_rate)
+    for _ in range(method.epochs):
+        for batch in torch.randperm(len(train), generator=generator).split(method.batch_size):
+            kept = train[batch[~torch.isin(batch, rows)]]
+            optimizer.zero_grad()
+            (F.cross_entropy(network(kept.x.double()), kept.y, reduction="sum") / method.batch_size).backward()
+            optimizer.step()
+    return vector(network)
+
+
+def vector(model):
+    return torch.cat([weight.detach().flatten() for weight in model.parameters()]).double()
+
+
+def test_unrolling_sgd_undoes_the_rows_share_of_fine_tuning(model, network, data):
+    method, rows, before = UnrollingSGD(2e-4, epochs=2, batch_size=100), torch.arange(200), vector(model)
+    with_rows, without = (sgd_without(network, data.train, left_out, method) for left_out in (rows[:0], rows))
+
+    unlearn = method.prepare(model, data.train, 0)
+
+    gap = (with_rows - without).norm()
+    assert (vector(unlearn.floor(model, data.train)) - with_rows).norm() < 0.02 * gap
+    assert (vector(unlearn(model, Request(data.train, rows))) - without).norm() < 0.1 * gap
+    assert torch.equal(vector(model), before)
+
+
+def test_unrolling_sgd_takes_the_gradient_at_the_original_weights(model, data):
+    request, unlearn = Request(data.train, torch.arange(50)), UnrollingSGD(0.05, 2, 64).prepare(model, data.train, 0)
+    step = vector(unlearn(model, request)) - vector(unlearn.floor(model, data.train))
+    expected = vector(FirstOrder(0.05 * 2 / 64)(model, request)) - vector(model)
+    torch.testing.assert_close(step, expected, rtol=1e-3, atol=1e-6)

@@ -1,2 +1,5 @@
-_target_: advua.models.resnet.resnet
+defaults:
+  - timm
+
+_target_: advua.models.standard.standard
 name: resnet18

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from advua.study.audit import audit as audit
     from advua.study.result import Result as Result
     from advua.unlearning.first_order import FirstOrder as FirstOrder
+    from advua.unlearning.retrain import Retrain as Retrain
+    from advua.unlearning.second_order import SecondOrder as SecondOrder
+    from advua.unlearning.sisa import SISA as SISA
+    from advua.unlearning.unrolling_sgd import UnrollingSGD as UnrollingSGD
 
 # Imported on first use, so that the command line can answer without loading torch.
 _HOMES = {
@@ -20,6 +24,10 @@ _HOMES = {
     "InputError": "core.checks",
     "PGD": "attacks.pgd",
     "Result": "study.result",
+    "Retrain": "unlearning.retrain",
+    "SISA": "unlearning.sisa",
+    "SecondOrder": "unlearning.second_order",
+    "UnrollingSGD": "unlearning.unrolling_sgd",
     "audit": "study.audit",
 }
 __all__ = list(_HOMES)

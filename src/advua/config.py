@@ -22,7 +22,14 @@ def _user_folder(variable: str, name: str) -> str:
     return os.environ.get(variable) or str(platformdirs.user_cache_path("advua") / name)
 
 
+def _preset(recipe: str, dataset: str, training: str) -> str:
+    """A training method may have its own model and schedule on a data set."""
+    special = f"{recipe}/{dataset}_{training}"
+    return special if (CONF / "preset" / f"{special}.yaml").exists() else f"{recipe}/{dataset}"
+
+
 OmegaConf.register_new_resolver("user_folder", _user_folder, replace=True)
+OmegaConf.register_new_resolver("preset", _preset, replace=True)
 
 
 def plain(config: DictConfig) -> dict[str, Any]:

@@ -2,22 +2,34 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
+from torch import nn
 
 from advua.callbacks import SearchCallback, UnlearnCallback
 from advua.config import build, plain, read_settings
+from advua.core.checks import InputError
 from advua.core.files import writable_folder
 from advua.core.seeds import derive_seed
+from advua.data.augment import check_augmentation
 from advua.data.splits import Splits
 from advua.report.files import summarize, write_results
 from advua.report.tracking import log_result, tracked
+from advua.study.result import Result
 from advua.study.stopwatch import Stopwatch
 from advua.study.trials import Study
-from advua.training.fit import CachedFit
+from advua.training.fit import CachedFit, trainer_options
+from advua.training.natural import NaturalTraining
+from advua.training.stages import Stages
+from advua.unlearning.sisa import SISA
+from advua.unlearning.stage import Stage
+
+log = logging.getLogger(__name__)
 
 # Lightning's notes on hardware and its tips would bury the job's own output.
 for _name in ("lightning.pytorch", "lightning.fabric"):
@@ -30,31 +42,78 @@ class Job:
     def __init__(self, config: DictConfig) -> None:
         self.config = config
         self.stopwatch = Stopwatch()
-        settings = read_settings(config)
-        unlearner = build("unlearn", config.unlearn)
+        settings, options = read_settings(config), trainer_options(plain(config.trainer))
+        retrains = "fit" in config.unlearn
+        unlearner = build("unlearn", config.unlearn, **({"fit": self._retrain} if retrains else {}))
         selectors, attacks = self._build_each("selectors"), self._build_each("attacks")
+        if retrains and not options["max_epochs"]:
+            raise _untrained("unlearning has no training to repeat")
         with self.stopwatch("data"):
             data: Splits = build("dataset", config.dataset.load)
         self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings)
+        if isinstance(unlearner, SISA):
+            unlearner.partition(len(data.train), settings.seed)
         torch.manual_seed(derive_seed(settings.seed, "weights"))
-        network = build("model", config.model, shape=data.shape, classes=data.classes)
-        module = build("training", config.training, network=network)
+        module = self.make_module(build("model", config.model, shape=data.shape, classes=data.classes))
+        if not (options["max_epochs"] or (config.model.get("pretrained") and _kept_its_head(module.network))):
+            raise _untrained("this model is not pretrained on these classes")
+        check_augmentation(data.shape, shift=module.schedule.shift, flip=module.schedule.flip)
+        module.check(self.study.checked_copy(module.network), data.train[:8])
         cache = writable_folder("cache_dir", str(config.cache_dir))
-        self.fit = CachedFit(module, data, plain(config.model), plain(config.trainer), settings.seed, cache)
+        self.fit = CachedFit(module, data, plain(config.model), options, settings.seed, cache)
+        self.stages = Stages(self.fit, self.make_module) if retrains else None
 
     def run(self, folder: Path, choices: Mapping[str, str], overrides: list[str]) -> dict[str, Any]:
         """Write the results to `folder` and return their summary."""
-        search = SearchCallback(self.study)
-        unlearn = UnlearnCallback(search)
-        job = {"choices": dict(choices), "overrides": overrides, "config": plain(self.config)}
+        choices = dict(choices)
+        if not self.config.trainer.max_epochs:
+            choices["training"] = "pretrained"
+            log.info("Auditing the pretrained model as it is; training applies once trainer.max_epochs is above 0.")
+        job: dict[str, Any] = {"choices": choices, "overrides": overrides, "config": plain(self.config)}
         logger = build("logger", self.config.logger, save_dir=folder)
         with tracked(logger, job):
-            self.fit.run([search, unlearn], logger)
-            job["model"] = {"key": self.fit.path.stem, "from_cache": self.fit.restored, "warning": self.fit.warning}
-            summary = summarize(job, unlearn.result, self.stopwatch.seconds | {"train": self.fit.seconds})
-            write_results(folder, unlearn.result, summary)
-            log_result(logger, unlearn.result)
+            result, fit = self.result(logger), self.fit
+            warning = fit.warning or (self.stages.warning if self.stages else "")
+            job["model"] = {"key": fit.path and fit.path.stem, "from_cache": fit.restored, "warning": warning}
+            summary = summarize(job, result, self.stopwatch.seconds | {"train": fit.seconds})
+            write_results(folder, result, summary)
+            log_result(logger, result)
         return summary
+
+    def train(self) -> None:
+        """Only the fit, or its restoring from the cache."""
+        self._train_any_shards()
+        self.fit.run()
+
+    def result(self, logger: Logger | bool = False) -> Result:
+        self._train_any_shards()
+        search = SearchCallback(self.study)
+        unlearn = UnlearnCallback(search)
+        self.fit.run([search, unlearn], logger)
+        return unlearn.result
+
+    def make_module(self, network: nn.Module) -> NaturalTraining:
+        module: NaturalTraining = build("training", self.config.training, network=network)
+        return module
+
+    def _train_any_shards(self) -> None:
+        if self.stages and isinstance(self.study.unlearner, SISA):
+            shards, self.fit = self.stages.train_shards(self.study.unlearner)
+            self.study = replace(self.study, unlearner=shards)
+
+    def _retrain(self, stage: Stage) -> nn.Module:
+        assert self.stages
+        return self.stages.retrain(stage)
 
     def _build_each(self, group: str) -> dict[str, Any]:
         return {name: build(f"{group}.{name}", node) for name, node in self.config.get(group, {}).items()}
+
+
+def _untrained(cause: str) -> InputError:
+    return InputError(f"trainer.max_epochs=0 trains nothing, but {cause}. Set trainer.max_epochs to 1 or more.")
+
+
+def _kept_its_head(network: nn.Module) -> bool:
+    """timm gives a model a new, random head when the number of classes differs from that of its weights."""
+    parts: list[Any] = [part for part in network.modules() if hasattr(part, "pretrained_cfg")]
+    return all(part.pretrained_cfg["num_classes"] == part.num_classes for part in parts)

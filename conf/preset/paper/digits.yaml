@@ -1,8 +1,9 @@
 # @package _global_
 defaults:
+  - _self_
   - /model: mlp
 
-# The paper does not use digits; this is its schedule for an MLP on Iris.
+# The paper's schedule for an MLP on Iris; it does not use digits.
 trainer:
   max_epochs: 100
   check_val_every_n_epoch: 5

@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - _self_
   - /model: convnet
 
 trainer:

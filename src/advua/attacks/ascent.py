@@ -54,7 +54,7 @@ def ascend(
                 break
             # Regrouping the rows that are left keeps the batches full.
             unfinished = []
-            for rows in active.split(batch_size(x.device) if stop_when_wrong else len(x)):
+            for rows in active.split(batch_size(model, x.device) if stop_when_wrong else len(x)):
                 here = point[rows]
                 gradient, logits = input_gradient(model, here, y[rows], loss)
                 moved = project(here.add_(gradient.sign_(), alpha=step_size * epsilon), x[rows], epsilon)

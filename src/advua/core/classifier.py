@@ -1,33 +1,37 @@
 """A network seen as features H followed by a head G."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from advua.core.checks import InputError
+from advua.core.ensemble import members
+from advua.core.modes import with_gradients
 from advua.core.samples import Samples
 
 
-def batch_size(device: torch.device) -> int:
-    """Rows per pass: few enough for a CPU's cache, or enough to fill a GPU."""
-    return 64 if device.type == "cpu" else 512
+def batch_size(model: nn.Module, device: torch.device) -> int:
+    """Rows per pass: few enough for a CPU's cache, or enough to fill a GPU; fewer where activations are large."""
+    rows, memory = (64, 2**29) if device.type == "cpu" else (512, 2**32)
+    return max(1, min(rows, memory // model.row_bytes)) if isinstance(model, Classifier) else rows
 
 
 class Classifier(nn.Module):
-    """Maps inputs in [0, 1] to logits. Its features are the input of the layer named `head`."""
+    """Maps inputs in [0, 1] to logits. Its features are the input of the layer named `head`, in each member."""
 
-    def __init__(
-        self, network: nn.Module, head: str = "", layout: torch.memory_format = torch.contiguous_format
-    ) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
-        self.head = head
-        self.layout = layout
+        self.head = ""
+        self.layout = torch.contiguous_format
+        self.row_bytes = 1  # of activations
 
     @classmethod
+    @with_gradients()
     def copy_of(cls, network: nn.Module, example: Tensor, head: str | None = None) -> "Classifier":
         """Wrap a float32, eval-mode copy of `network`. The head defaults to the last `nn.Linear` to run."""
         network = copy.deepcopy(network).float()
@@ -36,10 +40,17 @@ class Classifier(nn.Module):
         if not model.weights():
             network.requires_grad_()
         example = example.to(model.device)
-        model.head = _find_head(model, example, head)
+        model._inspect(example, head)
         if example.ndim == 4:
             model._prefer_channels_last(example)
         return model
+
+    def around(self, network: nn.Module) -> "Classifier":
+        """Wrap another network of the same architecture."""
+        other = Classifier(network.float().to(self.device)).eval()
+        other.head, other.row_bytes = self.head, self.row_bytes
+        other._lay_out(self.layout)
+        return other
 
     @property
     def device(self) -> torch.device:
@@ -54,16 +65,23 @@ class Classifier(nn.Module):
         return logits
 
     def features_and_logits(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        seen: list[Tensor] = []
-        head = self.network.get_submodule(self.head)
-        with head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+        parts, logits = self.head_inputs_and_logits(x)
+        return side_by_side(parts), logits
+
+    def head_inputs_and_logits(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The very tensors that the heads took, so that the logits can be differentiated in them."""
+        seen: dict[nn.Module, Tensor] = {}
+        with ExitStack() as hooks:
+            for member in members(self.network):
+                head = member.get_submodule(self.head)
+                hooks.enter_context(head.register_forward_pre_hook(lambda head, inputs: seen.update({head: inputs[0]})))
             logits = self(x)
-        return seen[-1], logits
+        return list(seen.values()), logits
 
     def batches(self, samples: Samples, rows: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield (x, y) on the model's device, for `rows` or for all of `samples`."""
         device = self.device
-        size = batch_size(device)
+        size = batch_size(self, device)
         for start in range(0, len(samples if rows is None else rows), size):
             part = slice(start, start + size)
             batch = samples[part if rows is None else rows[part]]
@@ -78,9 +96,9 @@ class Classifier(nn.Module):
         """The features and the logits of the rows, on the CPU."""
         count, start = len(samples if rows is None else rows), 0
         wholes = [torch.empty(0), torch.empty(0)]
-        batches, total = self.batches(samples, rows), -(-count // batch_size(self.device))
+        batches, total = self.batches(samples, rows), -(-count // batch_size(self, self.device))
         for x, _ in tqdm(batches, "Embed", total, unit="batch", disable=not progress, delay=1, mininterval=1):
-            parts = [part.flatten(1) for part in self.features_and_logits(x)]
+            parts = self.features_and_logits(x)
             if start == 0:  # filled in place: joining the parts would double the peak memory
                 wholes = [torch.empty(count, part.shape[1]) for part in parts]
             for whole, part in zip(wholes, parts, strict=True):
@@ -101,25 +119,40 @@ class Classifier(nn.Module):
         self.layout = layout
         self.network.to(memory_format=layout)
 
+    def _inspect(self, example: Tensor, head: str | None) -> None:
+        """Run once, to find the head and the size of the activations."""
+        voters = members(self.network)
+        names = {module: name for name, module in voters[0].named_modules()}
+        ran: list[nn.Module] = []
+        sizes: list[int] = []
 
-def _find_head(model: Classifier, example: Tensor, head: str | None) -> str:
-    names = {module: name for name, module in model.network.named_modules()}
-    ran: list[nn.Module] = []
-    hooks = [module.register_forward_pre_hook(lambda module, _: ran.append(module)) for module in names]
-    try:
-        model(example)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(
-            f"The model cannot run on inputs of shape {tuple(example.shape)} ({error}). "
-            "Give it the data it was made for; images are (rows, channels, height, width)."
-        ) from error
-    for hook in hooks:
-        hook.remove()
-    found = [names[m] for m in ran if (isinstance(m, nn.Linear) if head is None else names[m] == head)]
-    if not found:
-        missing = "nn.Linear" if head is None else f"layer named {head!r}"
-        raise InputError(
-            f"The model runs no {missing}. Set head to the layer whose input is the features, "
-            f"such as head={names[ran[-1]]!r}."
-        )
-    return found[-1]
+        def record(module: nn.Module, inputs: tuple[object, ...]) -> None:
+            ran.append(module)
+            if not any(True for _ in module.children()):
+                sizes.extend(part.nbytes for part in inputs if isinstance(part, Tensor))
+
+        with ExitStack() as hooks:
+            for module in names:
+                hooks.enter_context(module.register_forward_pre_hook(record))
+            try:
+                self(example)
+            except (RuntimeError, ValueError, AssertionError) as error:
+                raise InputError(
+                    f"The model cannot run on inputs of shape {tuple(example.shape)} ({error}). "
+                    "Give it the data it was made for; images are (rows, channels, height, width)."
+                ) from error
+        found = [names[m] for m in ran if (isinstance(m, nn.Linear) if head is None else names[m] == head)]
+        if head is None and not found:
+            found = [names[m] for m in ran if isinstance(m, nn.Conv2d) and m.kernel_size == (1, 1)]  # the same map
+        if not found:
+            missing = "nn.Linear" if head is None else f"layer named {head!r}"
+            raise InputError(
+                f"The model runs no {missing}. Set head to the layer whose input is the features, "
+                f"such as head={names[ran[-1]]!r}."
+            )
+        self.head, self.row_bytes = found[-1], max(1, len(voters) * sum(sizes) // len(example))
+
+
+def side_by_side(parts: Iterable[Tensor]) -> Tensor:
+    """Shapes: (N, ...) each -> (N, D)."""
+    return torch.cat([part.flatten(1) for part in parts], 1)

@@ -49,7 +49,7 @@ def exact_arithmetic() -> Iterator[None]:
 
 @contextmanager
 def unfused_attention() -> Iterator[None]:
-    """torch's fused attention kernels have no forward-mode derivative."""
+    """torch's fused attention kernels have no forward-mode or second derivative."""
     fast = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
     try:

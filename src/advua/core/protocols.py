@@ -13,15 +13,32 @@ from advua.core.samples import Request, Samples
 Weights = dict[str, Tensor]
 
 
+@runtime_checkable
+class Demanding(Protocol):
+    """A method that cannot work on every model."""
+
+    def check(self, model: Classifier, samples: Samples) -> None:
+        """Try a few rows, and raise `InputError` with the reason if they show that it cannot."""
+
+
 class Attack(Protocol):
     def __call__(self, model: nn.Module, x: Tensor, y: Tensor, epsilon: float) -> Tensor:
         """Propose an adversarial input for each row. The same call must give the same proposal."""
 
 
 @runtime_checkable
+class UnlearningMethod(Protocol):
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "Unlearner":
+        """Do the work that all requests against `model` share."""
+
+
 class Unlearner(Protocol):
     def __call__(self, model: Classifier, request: Request) -> Classifier:
         """Return a new model that has forgotten the request; `model` is left as it was."""
+
+    def floor(self, model: Classifier, train: Samples) -> Classifier | None:
+        """What the method does to `model` when nothing is forgotten, if that can be known."""
+        return self(model, Request(train, torch.arange(0), model.device))
 
     def linearized(self) -> "LinearUnlearner":
         """The method that a search tries requests on: this one, or a differentiable stand-in."""
@@ -29,6 +46,9 @@ class Unlearner(Protocol):
 
 class LinearUnlearner(Unlearner, Protocol):
     """An unlearner whose update is P times the sum of the forgotten rows' loss gradients."""
+
+    def linearized(self) -> "LinearUnlearner":
+        return self
 
     def pull_back(self, gradient: Weights) -> Weights:
         """Return the transpose of P times `gradient`."""

@@ -1,27 +1,46 @@
 """Labelled rows, and a request to forget some of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
+Rows = Tensor | slice | list[int]
+
+
+class Unread(Protocol):
+    """Inputs that stay on disk. Choosing rows reads nothing."""
+
+    def __getitem__(self, rows: Rows) -> "Unread": ...
+
+    def read(self) -> Tensor: ...
+
+    def encoded(self) -> Iterator[Tensor]:
+        """Each row's bytes, which identify it without the cost of decoding."""
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Inputs and their labels. Images may stay uint8, a quarter of the memory, until `x` is read."""
+    """Inputs and their labels. Images may stay uint8, a quarter of the memory, or on disk until `x` is read."""
 
-    stored: Tensor
+    stored: Tensor | Unread
     y: Tensor
+
+    def raw(self) -> Tensor:
+        return self.stored if isinstance(self.stored, Tensor) else self.stored.read()
 
     @property
     def x(self) -> Tensor:
         """The inputs as float32 in [0, 1]."""
-        return self.stored / 255 if self.stored.dtype == torch.uint8 else self.stored.float()
+        raw = self.raw()
+        return raw / 255 if raw.dtype == torch.uint8 else raw.float()
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Tensor | slice | list[int]) -> "Samples":
+    def __getitem__(self, rows: Rows) -> "Samples":
         return Samples(self.stored[rows], self.y[rows])
 
 

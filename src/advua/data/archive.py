@@ -33,7 +33,7 @@ def load_archive(name: str, data_dir: str, download: Download) -> Splits:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = {key: archive[key] for key in _KEYS}
         train, test = (_samples(arrays, split) for split in _SPLITS)
-        if train.stored.shape[1:] != test.stored.shape[1:]:
+        if train.raw().shape[1:] != test.raw().shape[1:]:
             raise ValueError("train_x and test_x hold images of different sizes")
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         cause = "it is truncated or is no .npz file" if isinstance(error, zipfile.BadZipFile) else error

@@ -4,6 +4,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from advua.core.checks import InputError
+
+
+def check_augmentation(shape: tuple[int, ...], *, shift: int, flip: bool) -> None:
+    if len(shape) != 3 and (shift or flip):
+        raise InputError("training.shift and training.flip are for images. Set them to 0 and false for this data.")
+    if len(shape) == 3 and shift >= min(shape[1:]):
+        raise InputError(f"training.shift moves images out of sight. Set it below {min(shape[1:])}.")
+
 
 def augment(images: Tensor, *, shift: int, flip: bool) -> Tensor:
     """Move each image by up to `shift` pixels, reflecting at the edge; with `flip`, mirror half of them."""

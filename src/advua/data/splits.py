@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+import torch
+
 from advua.core.samples import Samples
 
 
@@ -11,7 +13,13 @@ class Splits:
     test: Samples
     classes: int
 
+    @classmethod
+    def every_fourth_for_test(cls, samples: Samples, classes: int) -> "Splits":
+        """The same split whatever the seed."""
+        held_out = torch.arange(len(samples)) % 4 == 0
+        return cls(samples[~held_out], samples[held_out], classes)
+
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one input."""
-        return tuple(self.train.stored.shape[1:])
+        return tuple(self.train[:1].raw().shape[1:])

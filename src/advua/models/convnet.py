@@ -2,13 +2,14 @@ from torch import nn
 
 from advua.core.checks import check_count, check_number
 from advua.models.normalize import Normalize
+from advua.models.shape import image_shape
 
 
-def convnet(shape: tuple[int, int, int], classes: int, width: int, dropout: float) -> nn.Module:
+def convnet(shape: tuple[int, ...], classes: int, width: int, dropout: float) -> nn.Module:
     """Five layers: a strided convolution, three with max-pooling, then dropout and a linear head."""
     check_count("model.width", width, 1)
     check_number("model.dropout", dropout, most=1)
-    channels, height, breadth = shape
+    channels, height, breadth = image_shape(shape)
     places = -(-(height // 2) // 8) * -(-(breadth // 2) // 8)
     return nn.Sequential(
         Normalize(),

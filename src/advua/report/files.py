@@ -24,6 +24,7 @@ def summarize(job: Mapping[str, Any], result: Result, seconds: Mapping[str, floa
         "versions": versions | {package: version(package) for package in _PACKAGES},
         "clean_accuracy": result.clean_accuracy,
         "robust_accuracy": result.robust_accuracy,
+        "certified_accuracy": result.certified_accuracy,
         "rates": json.loads(result.rates.to_json(orient="records", double_precision=15)),  # NaN becomes null
         "seconds": {stage: round(time, 3) for stage, time in {**seconds, **result.seconds}.items()},
     }

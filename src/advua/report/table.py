@@ -14,17 +14,32 @@ def closing_table(summaries: Sequence[Summary]) -> str:
     keys = dict.fromkeys(key for job in overrides for key in job)
     swept = [key for key in keys if len({job.get(key) for job in overrides}) > 1]
     attacks = list(dict.fromkeys(rate["attack"] for summary in summaries for rate in summary["rates"]))
-    rows = [[*swept, "selector", *attacks, "accuracy lost"]]
-    notes = []
+    certifies = any(summary["certified_accuracy"] is not None for summary in summaries)
+    header = ["selector", *attacks, "accuracy lost", *["certified (%)"] * certifies]
+    rows = [[*swept, *header]]
     for summary, job in zip(summaries, overrides, strict=True):
-        for selector in dict.fromkeys(rate["selector"] for rate in summary["rates"]):
-            rates = {rate["attack"]: rate for rate in summary["rates"] if rate["selector"] == selector}
-            cells = [_success(summary, rates[attack]) if attack in rates else "-" for attack in attacks]
-            lost = _percent(next(iter(rates.values())), "accuracy_drop", digits=1)
-            rows.append([*(job.get(key, "-") for key in swept), _LABELS.get(selector, selector), *cells, lost])
-        notes.append(_note(summary))
+        leading = [job.get(key, "-") for key in swept]
+        rows += [[*leading, *(line.get(column, "-") for column in header)] for line in _lines(summary)]
+    notes = [_note(summary) for summary in summaries]
     title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
     return "\n".join([title, "", *_align(rows, left=len(swept) + 1), "", *notes])
+
+
+def _lines(summary: Summary) -> list[dict[str, str]]:
+    """The cells of each selector by column, and then those of the floor."""
+    lines: dict[str, dict[str, str]] = {}
+    floor = {"selector": "floor (no rows)"}
+    for rate in summary["rates"]:
+        line = lines.setdefault(rate["selector"], {"selector": _LABELS.get(rate["selector"], rate["selector"])})
+        line[rate["attack"]] = _success(summary, rate)
+        line["accuracy lost"] = _percent(rate, "accuracy_drop", digits=1)
+        if "certified_after" in rate:
+            for cells, after in ((line, "certified_after"), (floor, "certified_floor")):
+                cells["certified (%)"] = f"{100 * rate['certified_before']:.1f} -> {100 * rate[after]:.1f}"
+        if rate["floor_success"] is not None:
+            floor[rate["attack"]] = _percent(rate, "floor_success", digits=0)
+            floor["accuracy lost"] = f"{100 * rate['floor_accuracy_drop']:z.1f}{'':6}"
+    return [*lines.values(), floor]
 
 
 def _success(summary: Summary, rate: Summary) -> str:
@@ -41,8 +56,10 @@ def _percent(rate: Summary, name: str, digits: int) -> str:
 def _note(summary: Summary) -> str:
     config, choices = summary["config"], summary["choices"]
     stuck = sum(rate["zero_gradient"] for rate in summary["rates"])
+    proven = "" if summary["certified_accuracy"] is None else f"{summary['certified_accuracy']:.1%} certified, "
     return (
-        f"{choices['dataset']}, {choices['training']} {choices['model']}: {summary['clean_accuracy']:.1%} clean, "
+        f"{choices['dataset']}, {choices['training']} {choices['model']}, {choices['unlearn']}: "
+        f"{summary['clean_accuracy']:.1%} clean, {proven}"
         f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}; "
         f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"
         + (f"; {stuck} attacks stalled on a zero gradient, which is not robustness" if stuck else "")

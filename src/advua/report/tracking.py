@@ -54,6 +54,12 @@ def log_result(logger: Logger, result: Result) -> None:
         metrics[f"success/{selector}/{attack}"] = rate["success"]
         metrics[f"success_se/{selector}/{attack}"] = rate["success_se"]
         metrics[f"accuracy_drop/{selector}"] = rate["accuracy_drop"]
+        metrics[f"floor_success/{attack}"] = rate["floor_success"]
+        metrics["floor_accuracy_drop"] = rate["floor_accuracy_drop"]
+        if result.certified_accuracy is not None:
+            metrics["certified_accuracy"] = result.certified_accuracy
+            metrics["certified_before"] = rate["certified_before"]
+            metrics[f"certified_after/{selector}"] = rate["certified_after"]
     logger.log_metrics(metrics)
     if isinstance(logger, WandbLogger):
         logger.log_table("outcomes", dataframe=result.outcomes)

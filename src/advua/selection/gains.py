@@ -12,12 +12,12 @@ from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.modes import unfused_attention
 from advua.core.protocols import Service, Weights
+from advua.core.samples import Samples
+from advua.unlearning.first_order import FirstOrder
 
 
-def weight_gradient(objective: Tensor, model: Classifier) -> Weights:
-    weights = model.weights()
-    gradient = torch.autograd.grad(objective, list(weights.values()), materialize_grads=True)
-    return dict(zip(weights, gradient, strict=True))
+def check_forward_mode(model: Classifier, samples: Samples) -> None:
+    first_order_gains(model.weights(), model, Service(model, samples, FirstOrder(0)), torch.arange(len(samples)))
 
 
 def first_order_gains(gradient: Weights, model: Classifier, service: Service, rows: Tensor) -> Tensor:

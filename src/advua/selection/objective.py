@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from advua.core.classifier import Classifier
+from advua.core.classifier import Classifier, side_by_side
 from advua.core.losses import log_odds
 from advua.core.modes import with_gradients
 from advua.core.samples import Samples
@@ -28,9 +28,10 @@ class VictimView:
         with with_gradients():
             x, y = next(model.batches(victim))
             # A gradient path from the input keeps H differentiable when every layer below it is frozen.
-            place, logits = model.features_and_logits(x.clone().requires_grad_())
-            (gradient,) = torch.autograd.grad(log_odds(logits, y).sum(), place, create_graph=differentiable)
-        return cls(place.flatten(1).cpu().double(), F.normalize(gradient.flatten().cpu().double(), dim=0))
+            parts, logits = model.head_inputs_and_logits(x.clone().requires_grad_())
+            gradients = torch.autograd.grad(log_odds(logits, y).sum(), parts, create_graph=differentiable)
+        place, gradient = (side_by_side(tensors).cpu().double() for tensors in (parts, gradients))
+        return cls(place, F.normalize(gradient[0], dim=0))
 
     def measure(self, neighbors: Tensor) -> tuple[Tensor, Tensor]:
         """Each neighbour's distance, and Eq. 2: the cosine of its offset with the attack's direction.

@@ -1,11 +1,14 @@
 """What Algorithm 1 looks at in each round: everything, as printed, or only what can matter."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
-from advua.core.classifier import Classifier
+from advua.core.classifier import Classifier, batch_size
+from advua.core.gradients import weight_gradient
 from advua.core.protocols import SearchTask
-from advua.selection.gains import first_order_gains, weight_gradient
+from advua.selection.gains import first_order_gains
 from advua.selection.greedy import State
 from advua.selection.neighbors import nearest
 from advua.selection.objective import Objective, VictimView
@@ -15,15 +18,26 @@ _HEADROOM = 1.5  # the shortlist reaches this many times as deep as the deepest 
 
 def row_gains(task: SearchTask, objective: Objective, state: State, rows: Tensor, base: Classifier) -> Tensor:
     """What unlearning each of `rows` from `base` next would add to the objective, to first order."""
-    model, train, count = state.model, task.service.train, objective.neighbors
+    count = objective.neighbors
     neighbors = state.rows[:count]
-    features = torch.cat([model.features_and_logits(x)[0].flatten(1) for x, _ in model.batches(train, neighbors)])
-    value = objective(*VictimView.of(model, task.victim).measure(features))
-    gains = first_order_gains(weight_gradient(value, model), base, task.service, rows).double()
+    gradient = weight_gradient(_objective_terms(task, objective, state), state.model)
+    gains = first_order_gains(gradient, base, task.service, rows).double()
     if len(state.rows) > count:
         departures = objective.departure_gains(*state.view.measure(state.features[: count + 1])).detach()
         gains += (rows[:, None] == neighbors).double() @ departures
     return gains
+
+
+def _objective_terms(task: SearchTask, objective: Objective, state: State) -> Iterator[Tensor]:
+    """Terms whose gradients add up to the objective's: the victim's, then those of each batch of neighbours."""
+    model, count = state.model, objective.neighbors
+    features = state.features[:count].clone().requires_grad_()
+    value = objective(*VictimView.of(model, task.victim).measure(features))
+    (pull,) = torch.autograd.grad(value, features, retain_graph=True)
+    yield value
+    pulls = pull.to(model.device).split(batch_size(model, model.device))
+    for (x, _), part in zip(model.batches(task.service.train, state.rows[:count]), pulls, strict=True):
+        yield (model.features_and_logits(x.clone().requires_grad_())[0] * part).sum()
 
 
 class PrintedScope:

@@ -10,9 +10,9 @@ import advua.attacks
 import advua.selection
 import advua.unlearning
 from advua.core.checks import parse_epsilon
+from advua.core.inputs import as_samples
 from advua.core.modes import with_gradients
-from advua.core.protocols import Unlearner
-from advua.study.inputs import as_samples
+from advua.core.protocols import UnlearningMethod
 from advua.study.methods import resolve, resolve_all
 from advua.study.result import Result
 from advua.study.settings import Settings
@@ -26,7 +26,7 @@ def audit(
     train: Any,
     test: Any,
     *,
-    unlearn: Unlearner | UnlearnFunction | str = "first_order",
+    unlearn: UnlearningMethod | UnlearnFunction | str = "first_order",
     selectors: Any = ("advua", "influence", "knn_class", "knn", "random"),
     attacks: Any = ("fgsm", "pgd", "cw"),
     budget: int = 50,
@@ -37,6 +37,7 @@ def audit(
     trials: int = 1,
     accuracy_rows: int = 1000,
     seed: int = 0,
+    certify: bool = False,
     head: str | None = None,
     progress: bool = True,
 ) -> Result:
@@ -55,6 +56,7 @@ def audit(
         trials: repeats with fresh victims and a fresh pool.
         accuracy_rows: size of the fixed test sample on which accuracy lost is measured.
         seed: decides victims, pools and random requests.
+        certify: whether to also report the accuracy that interval bounds prove, before and after unlearning.
         head: name of the layer whose input is the features; by default the last `nn.Linear` to run.
         progress: whether to show progress bars.
 
@@ -62,12 +64,13 @@ def audit(
         InputError: for anything the caller can fix.
     """
     held = pool.tolist() if isinstance(pool, Tensor | np.ndarray) else list(pool) if isinstance(pool, range) else pool
-    settings = Settings(budget, parse_epsilon(epsilon), held, victims, victim_kind, trials, accuracy_rows, seed)
+    bound = parse_epsilon(epsilon)
+    settings = Settings(budget, bound, held, victims, victim_kind, trials, accuracy_rows, seed, certify)
     unlearner = resolve("unlearn", advua.unlearning, unlearn)
     study = Study(
         as_samples("train", train),
         as_samples("test", test),
-        unlearner if isinstance(unlearner, Unlearner) else FunctionUnlearner(unlearner),
+        unlearner if isinstance(unlearner, UnlearningMethod) else FunctionUnlearner(unlearner),
         resolve_all("selectors", advua.selection, selectors),
         resolve_all("attacks", advua.attacks, attacks),
         settings,

@@ -7,9 +7,11 @@ from types import ModuleType
 from typing import Any
 
 from advua.core.checks import InputError, check_choice
+from advua.core.protocols import UnlearningMethod
+from advua.unlearning.stage import Retraining
 
 
-def built_in(package: ModuleType) -> dict[str, type]:
+def built_in(package: ModuleType) -> dict[str, Any]:
     found = {}
     for file in pkgutil.iter_modules(package.__path__):
         for member in vars(importlib.import_module(f"{package.__name__}.{file.name}")).values():
@@ -19,14 +21,16 @@ def built_in(package: ModuleType) -> dict[str, type]:
 
 
 def resolve(setting: str, package: ModuleType, method: Any) -> Any:
-    """A name gives the method with its default settings; anything callable is used as it is."""
-    if callable(method) and not isinstance(method, type):
+    """A name gives the method with its default settings; a function or a method is used as it is."""
+    if (callable(method) or isinstance(method, UnlearningMethod)) and not isinstance(method, type):
         return method
     classes = built_in(package)
-    if method in classes.values():
-        return method()
-    check_choice(setting, method, classes)
-    return classes[method]()
+    if method not in classes.values():
+        check_choice(setting, method, classes)
+        method = classes[method]
+    if issubclass(method, Retraining):
+        raise InputError(f"{setting}={method.name} needs your training code. Use advua.{method.__name__}(fit).")
+    return method()
 
 
 def resolve_all(setting: str, package: ModuleType, methods: Any) -> dict[str, Any]:

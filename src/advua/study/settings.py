@@ -17,11 +17,13 @@ class Settings:
     trials: int
     accuracy_rows: int
     seed: int
+    certify: bool
 
     def __post_init__(self) -> None:
         for name, minimum in {"budget": 0, "victims": 1, "trials": 1, "accuracy_rows": 1, "seed": 0}.items():
             check_count(name, getattr(self, name), minimum)
         check_choice("victim_kind", self.victim_kind, ["hard", "correct"])
+        check_choice("certify", self.certify, [True, False])
         is_share = isinstance(self.pool, Real) and not isinstance(self.pool, bool) and 0 < float(self.pool) <= 1
         if not is_share and not isinstance(self.pool, list | tuple):
             raise InputError(

@@ -10,16 +10,18 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from advua.attacks.pgd import PGD
+from advua.bounds.certificate import certified
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.modes import exact_arithmetic, with_gradients
-from advua.core.protocols import Attack, SearchTask, Selector, Service, Unlearner
+from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, Unlearner, UnlearningMethod
 from advua.core.samples import Request, Samples
 from advua.core.seeds import seeded, stream
+from advua.study.examiner import Examiner, share
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.stopwatch import Stopwatch
-from advua.study.verdict import BLOCK, NonFiniteModel, correct, judge, resists
+from advua.study.verdict import NonFiniteModel, block_rows, correct, resists
 from advua.study.victims import Victim, pick_victims
 
 Item = TypeVar("Item")
@@ -37,6 +39,7 @@ class Plan:
     """The requests that a search found against `model`."""
 
     model: Classifier
+    unlearner: Unlearner
     proposals: list[Proposal]
     stopwatch: Stopwatch
 
@@ -47,7 +50,7 @@ class Study:
 
     train: Samples
     test: Samples
-    unlearner: Unlearner
+    unlearner: UnlearningMethod
     selectors: Mapping[str, Selector]
     attacks: Mapping[str, Attack]
     settings: Settings
@@ -60,17 +63,29 @@ class Study:
         if not self.attacks:
             raise InputError("attacks is empty. Name at least one, such as attacks=[pgd].")
 
+    @exact_arithmetic()
+    def checked_copy(self, network: nn.Module, head: str | None = None) -> Classifier:
+        """Refuse a network that does not suit the study. An untrained one shows that just as well."""
+        model = Classifier.copy_of(network, self.test[:2].x, head)
+        self._check_outputs(model)
+        for method in (self.unlearner, *self.selectors.values()):
+            if isinstance(method, Demanding):
+                method.check(model, self.train[:2])
+        if self.settings.certify:
+            certified(model, self.test[:2], self.settings.epsilon)
+        return model
+
     @with_gradients()
     @exact_arithmetic()
     def search(self, network: nn.Module, head: str | None = None) -> Plan:
         """Pick the victims and let every selector propose a request for each. Works on a copy of `network`."""
         settings, stopwatch = self.settings, Stopwatch()
-        model = Classifier.copy_of(network, self.test[:2].x, head)
-        self._check_outputs(model)
-        service = Service(model, self.train, self.unlearner, self.progress)
+        model = self.checked_copy(network, head)
         with stopwatch("victims"):
             victims = pick_victims(model, self.test, self.attacks, settings, self.progress)
-        proposals = []
+        with stopwatch("prepare"):
+            unlearner = self.unlearner.prepare(model, self.train, settings.seed, self.progress)
+        service, proposals = Service(model, self.train, unlearner, self.progress), []
         for victim in self._counted(victims, "Search", "victim"):
             pool, target = self.pool(victim.trial), self.test[[victim.row]]
             for name, selector in self.selectors.items():
@@ -79,35 +94,36 @@ class Study:
                 with stopwatch(f"search_{name}"):
                     rows = selector(task) if settings.budget else pool[:0]
                 proposals.append(Proposal(victim, name, _admit(name, rows, pool, settings.budget)))
-        return Plan(model, proposals, stopwatch)
+        return Plan(model, unlearner, proposals, stopwatch)
 
     @with_gradients()
     @exact_arithmetic()
     def evaluate(self, plan: Plan) -> Result:
         """Apply each request to the untouched model, once and whole, and attack its victim."""
         settings, model, stopwatch = self.settings, plan.model, plan.stopwatch
-        order = torch.randperm(len(self.test), generator=stream(settings.seed, "accuracy"))
-        sample = self.test[order[: settings.accuracy_rows]]
-        right_before = int(correct(model, sample).sum())
+        examiner = Examiner(model, self.test, self.attacks, settings, stopwatch)
         outcomes = []
-        for proposal in self._counted(plan.proposals, "Unlearn and attack", "request"):
-            try:
+        try:
+            with stopwatch("floor"), seeded(settings.seed, "floor"):
+                floor = plan.unlearner.floor(model, self.train)
+            examiner.set_floor(floor)
+            for proposal in self._counted(plan.proposals, "Unlearn and attack", "request"):
                 with stopwatch("unlearn"), seeded(settings.seed, "unlearn", proposal.victim.row):
-                    unlearned = self.unlearner(model, Request(self.train, proposal.rows, model.device))
-                with stopwatch("accuracy_drop"):
-                    drop = (right_before - int(correct(unlearned, sample).sum())) / len(sample)
-                with stopwatch("attack"):
-                    outcomes += self._attack(unlearned, proposal, drop)
-            except NonFiniteModel as error:
-                raise InputError(
-                    f"Unlearning {len(proposal.rows)} rows left a model that gives NaN or infinite values. "
-                    "Lower unlearn.rate or budget."
-                ) from error
+                    unlearned = plan.unlearner(model, Request(self.train, proposal.rows, model.device))
+                outcomes += examiner.outcomes(unlearned, proposal.victim, proposal.selector, proposal.rows)
+        except NonFiniteModel as error:
+            raise InputError(
+                "Unlearning left a model that gives NaN or infinite values. Lower budget, or the method's step "
+                "(unlearn.rate for first_order)."
+            ) from error
         with stopwatch("accuracy"):
-            clean = int(correct(model, self.test).sum())
-            blocks = self._counted(range(0, len(self.test), BLOCK), "Robust accuracy", "block")
-            robust = sum(int(resists(model, [PGD()], self.test[i : i + BLOCK], settings.epsilon).sum()) for i in blocks)
-        return Result(pd.DataFrame(outcomes), clean / len(self.test), robust / len(self.test), stopwatch.seconds)
+            size = block_rows(self.test)
+            starts = self._counted(range(0, len(self.test), size), "Robust accuracy", "block")
+            blocks = (self.test[start : start + size] for start in starts)
+            robust = torch.cat([resists(model, [PGD()], block, settings.epsilon) for block in blocks])
+            proven = share(certified(model, self.test, settings.epsilon)) if settings.certify else None
+            clean = correct(model, self.test)
+        return Result(pd.DataFrame(outcomes), share(clean), share(robust), proven, stopwatch.seconds)
 
     def pool(self, trial: int) -> Tensor:
         """The training rows that the attacker holds in this trial."""
@@ -115,28 +131,6 @@ class Study:
             return torch.tensor(sorted(self.settings.pool))
         order = torch.randperm(len(self.train), generator=stream(self.settings.seed, "pool", trial))
         return order[: self.settings.pool_size(len(self.train))].sort().values
-
-    def _attack(self, unlearned: Classifier, proposal: Proposal, drop: float) -> list[dict[str, object]]:
-        victim, settings = proposal.victim, self.settings
-        target = self.test[[victim.row]]
-        verdicts = {name: judge(unlearned, attack, target, settings.epsilon) for name, attack in self.attacks.items()}
-        return [
-            {
-                "trial": victim.trial,
-                "victim": victim.row,
-                "label": int(target.y),
-                "selector": proposal.selector,
-                "attack": name,
-                "budget": settings.budget,
-                "epsilon": settings.epsilon,
-                "success": int(verdict.broken),
-                "success_before": int(victim.broken_before[name]),
-                "zero_gradient": int(verdict.zero_gradient),
-                "accuracy_drop": drop,
-                "forgotten": " ".join(map(str, proposal.rows.tolist())),
-            }
-            for name, verdict in verdicts.items()
-        ]
 
     def _check_outputs(self, model: Classifier) -> None:
         logits = model(self.test[:2].x.to(model.device))

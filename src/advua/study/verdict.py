@@ -13,7 +13,10 @@ from advua.core.losses import log_odds
 from advua.core.protocols import Attack
 from advua.core.samples import Samples
 
-BLOCK = 2048  # rows attacked together; bounds memory
+
+def block_rows(samples: Samples) -> int:
+    """How many rows to attack together; this bounds memory."""
+    return max(1, min(2048, 2**26 // samples[:1].x.nbytes))
 
 
 class NonFiniteModel(InputError):
@@ -46,7 +49,7 @@ def resists(model: Classifier, attacks: Iterable[Attack], samples: Samples, epsi
     """Which rows are classified rightly and withstand every attack. A zero gradient is not robustness."""
     standing = correct(model, samples)
     for attack in attacks:
-        for rows in standing.nonzero().flatten().split(BLOCK):
+        for rows in standing.nonzero().flatten().split(block_rows(samples)):
             if len(rows):
                 verdict = judge(model, attack, samples[rows], epsilon)
                 standing[rows] = ~(verdict.broken | verdict.zero_gradient)

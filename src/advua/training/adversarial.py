@@ -41,7 +41,7 @@ class AdversarialTraining(NaturalTraining):
     def warning(self) -> str:
         best, last = max(self.robust_history, default=0), (self.robust_history or [0])[-1]
         if last >= best / 2:
-            return ""
+            return super().warning()
         return (
             f"Training collapsed: held-out PGD accuracy fell from {best:.0%} to {last:.0%}. "
             "Raise training.steps, with a smaller training.step_size."

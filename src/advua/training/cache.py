@@ -3,14 +3,15 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 
 from advua.core.files import replacing
 from advua.core.samples import Samples
@@ -21,11 +22,16 @@ REVISION = 1  # raise it when the same settings start to train different weights
 
 
 def fit_key(train: Samples, recipe: Mapping[str, Any]) -> str:
-    layout = [train.stored.shape, str(train.stored.dtype)]
-    digest = hashlib.sha256(json.dumps([REVISION, layout, recipe], sort_keys=True).encode())
-    for column in (train.stored, train.y):
-        for block in column.split(1024):
-            digest.update(block.contiguous().numpy().data)
+    row = train[:1].raw()
+    header = json.dumps([REVISION, len(train), row.shape, str(row.dtype), recipe], sort_keys=True)
+    blocks = train.stored.split(256) if isinstance(train.stored, Tensor) else train.stored.encoded()
+    return fingerprint(chain(blocks, [train.y]), header)
+
+
+def fingerprint(tensors: Iterable[Tensor], header: str = "") -> str:
+    digest = hashlib.sha256(header.encode())
+    for tensor in tensors:
+        digest.update(tensor.contiguous().numpy(force=True).data)
     return digest.hexdigest()[:32]
 
 

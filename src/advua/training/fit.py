@@ -4,6 +4,7 @@ import logging
 import time
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,19 +34,21 @@ _ONLY_WATCHING = {
 }
 
 
+@dataclass(eq=False)
 class CachedFit(Callback):
     """Trains `module`, or restores its weights; either way the callbacks given to `run` follow."""
 
-    def __init__(
-        self, module: NaturalTraining, data: Splits, model: object, trainer: Mapping[str, Any], seed: int, folder: Path
-    ) -> None:
-        """`model` describes the architecture, for the cache key."""
-        self.module, self.data, self.model, self.seed, self.folder = module, data, model, seed, folder
-        self.options = _trainer_options(trainer)
-        self.restored = False
-        self.seconds = 0.0
-        if module.schedule.shift >= min(data.shape[1:]):
-            raise InputError(f"training.shift moves images out of sight. Set it below {min(data.shape[1:])}.")
+    module: NaturalTraining
+    data: Splits
+    model: object  # describes the untrained network, for the cache key
+    options: dict[str, Any]  # from `trainer_options`
+    seed: int
+    folder: Path | None  # with None, nothing is cached
+    one_of_many: bool = False
+
+    def __post_init__(self) -> None:
+        self.path: Path | None = None
+        self.restored, self.warning, self.seconds = False, "", 0.0
 
     def key(self) -> str:
         recipe = {
@@ -59,15 +62,17 @@ class CachedFit(Callback):
 
     def run(self, afterwards: Sequence[Callback] = (), logger: Logger | bool = False) -> None:
         self.started = time.perf_counter()
-        self.path = self.folder / f"{self.key()}.safetensors"
-        self.restored = cache.restore(self.module.network, self.path)
         options, callbacks = self.options, [self, *afterwards]
-        if self.restored:
-            log.info("Using the cached model %s", self.path)
+        if self.folder and options["max_epochs"]:
+            self.path = self.folder / f"{self.key()}.safetensors"
+            self.restored = cache.restore(self.module.network, self.path)
+            if self.restored and not self.one_of_many:
+                log.info("Using the cached model %s", self.path)
+        if self.restored or not options["max_epochs"]:
             options = {"max_epochs": 0, "enable_model_summary": False}
             options |= {name: self.options[name] for name in ("accelerator", "devices")}
         elif options.get("enable_progress_bar", True):
-            callbacks.append(TrainingProgress())
+            callbacks.append(TrainingProgress(passing=self.one_of_many))
         torch.manual_seed(derive_seed(self.seed, "training"))
         test, schedule = self.data.test, self.module.schedule
         batches = Batches(self.data.train, schedule.batch_size, stream(self.seed, "batches"), schedule.epoch_rows)
@@ -83,17 +88,17 @@ class CachedFit(Callback):
                 raise
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not self.restored:
-            if not all(weight.isfinite().all() for weight in self.module.network.state_dict().values()):
-                raise InputError("Training diverged to NaN or infinite weights. Lower training.learning_rate.")
+        if not all(weight.isfinite().all() for weight in self.module.network.state_dict().values()):
+            raise InputError(f"Training diverged to NaN or infinite weights. {self.module.remedy}")
+        if self.path and not self.restored:
             cache.store(self.module.network, self.path, self.module.warning())
-        self.warning = cache.stored_warning(self.path)
-        if self.warning:
-            log.warning(self.warning)
-        self.seconds = time.perf_counter() - self.started
+        if warning := cache.stored_warning(self.path) if self.path else self.module.warning():
+            self.warning = warning
+            log.warning(warning)
+        self.seconds += time.perf_counter() - self.started
 
 
-def _trainer_options(given: Mapping[str, Any]) -> dict[str, Any]:
+def trainer_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """Settle what depends on the hardware, and have Lightning check the rest."""
     options: dict[str, Any] = dict(given, accelerator=pick_accelerator(given["accelerator"]))
     check_count("trainer.max_epochs", options["max_epochs"], 0)

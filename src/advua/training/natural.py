@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 from torchmetrics import MeanMetric
 
 from advua.attacks.pgd import PGD
@@ -21,11 +22,15 @@ from advua.training.schedule import Schedule
 class NaturalTraining(LightningModule):
     """Cross-entropy on clean rows. Held-out rows are watched under PGD at `epsilon`, and choose nothing."""
 
+    remedy = "Lower training.learning_rate."
+
     def __init__(self, network: nn.Module, epsilon: float | str, **schedule: Any) -> None:
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
         self.epsilon = parse_epsilon(epsilon, "training.epsilon")
         self.schedule = Schedule(**schedule)
+        self.span = (0.0, 1.0)  # the part of the schedule that this fit covers
+        self.at_chance = False
         self.held_out_clean = MeanMetric()
         self.held_out_robust = MeanMetric()
 
@@ -33,9 +38,17 @@ class NaturalTraining(LightningModule):
         """The settings that shape the trained weights."""
         return asdict(self.schedule)
 
+    def check(self, model: Classifier, samples: Samples) -> None:
+        """Refuse a model that this method cannot train. It is a copy, free to change."""
+
     def warning(self) -> str:
         """What anyone who uses the finished model must be told, if anything."""
-        return ""
+        return f"Training failed: held-out accuracy is no better than chance. {self.remedy}" if self.at_chance else ""
+
+    def progress(self, step: int) -> float:
+        """How far through the schedule the middle of this step lies, from 0 to 1."""
+        start, end = self.span
+        return start + (end - start) * (step + 0.5) / self.total_steps
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(self.network(x), y)
@@ -51,14 +64,21 @@ class NaturalTraining(LightningModule):
 
     @exact_arithmetic()
     def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        model, samples = Classifier(self.network), Samples(*batch)
+        samples = Samples(*batch)
         try:
-            self.held_out_clean.update(correct(model, samples).to(self.device))
-            self.held_out_robust.update(resists(model, [PGD()], samples, self.epsilon).to(self.device))
+            self.watch(Classifier.copy_of(self.network, samples[:2].x), samples)
         except NonFiniteModel as error:
-            raise InputError("Training diverged to NaN or infinite values. Lower training.learning_rate.") from error
+            raise InputError(f"Training diverged to NaN or infinite values. {self.remedy}") from error
+
+    def watch(self, model: Classifier, held_out: Samples) -> None:
+        right = correct(model, held_out)
+        self.at_chance = bool(right.sum() <= held_out.y.bincount().max())
+        self.held_out_clean.update(right.to(self.device))
+        self.held_out_robust.update(resists(model, [PGD()], held_out, self.epsilon).to(self.device))
         self.log_dict({"held_out/clean": self.held_out_clean, "held_out/pgd": self.held_out_robust})
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        scheduler = self.schedule.optimizer(self.parameters(), int(self.trainer.estimated_stepping_batches))
-        return {"optimizer": scheduler.optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+        self.total_steps = max(1, int(self.trainer.estimated_stepping_batches))
+        optimizer = self.schedule.make_optimizer(self.parameters(), bool(self.trainer.gradient_clip_val))
+        scheduler = LambdaLR(optimizer, lambda step: self.schedule.rate_factor(self.progress(step)))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}

@@ -1,4 +1,5 @@
 import copy
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -6,24 +7,42 @@ from torch import nn
 
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
-from advua.core.samples import Request
+from advua.core.protocols import Unlearner
+from advua.core.samples import Request, Samples
 from advua.unlearning.first_order import FirstOrder
+
+log = logging.getLogger(__name__)
 
 UnlearnFunction = Callable[[nn.Module, Request], nn.Module]
 
 
 @dataclass(frozen=True)
-class FunctionUnlearner:
+class FunctionUnlearner(Unlearner):
     """The user's own function. It gets a copy of their network, so it may change its argument."""
 
     function: UnlearnFunction
     proxy: FirstOrder = field(default_factory=FirstOrder)
 
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "FunctionUnlearner":
+        return self
+
     def __call__(self, model: Classifier, request: Request) -> Classifier:
         network = self.function(copy.deepcopy(model.network), request)
         if not isinstance(network, nn.Module):
             raise InputError(f"unlearn returned {type(network).__name__}. Make it return the unlearned model.")
-        return Classifier(network, model.head, model.layout).eval()
+        return model.around(network)
+
+    def floor(self, model: Classifier, train: Samples) -> Classifier | None:
+        """Few functions are written with an empty request in mind."""
+        try:
+            floor = super().floor(model, train)
+            if floor is not None and all(part.isfinite().all() for part in floor.state_dict().values()):
+                return floor
+            cause = "NaN or infinite weights"
+        except Exception as error:
+            cause = repr(error)
+        log.warning("No floor is reported: on an empty request, unlearn gave %s.", cause)
+        return None
 
     def linearized(self) -> FirstOrder:
         return self.proxy

@@ -11,6 +11,8 @@ from advua.core.samples import Samples
 
 def as_samples(name: str, data: Any) -> Samples:
     """Take a pair (x, y) of tensors or arrays, or a Dataset of (input, label), which is read into memory."""
+    if isinstance(data, Samples):
+        return data
     try:
         if isinstance(data, Dataset):
             # With its own generator, the loader leaves the caller's random state alone.

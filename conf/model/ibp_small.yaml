@@ -1,0 +1,1 @@
+_target_: advua.models.ibp_small.ibp_small

@@ -1,0 +1,5 @@
+defaults:
+  - timm
+
+_target_: advua.models.standard.standard
+name: resnet50

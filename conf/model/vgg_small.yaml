@@ -1,0 +1,2 @@
+_target_: advua.models.vgg.vgg_small
+width: ${recipe.vgg_width}

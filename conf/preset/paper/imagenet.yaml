@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - quick/imagenet@_global_

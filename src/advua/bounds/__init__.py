@@ -1,0 +1,1 @@
+"""Interval bound propagation (Gowal et al.), for training and for certificates."""

@@ -1,0 +1,65 @@
+"""The job's own recipe, for the unlearners that train."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+
+from torch import nn
+from tqdm.auto import tqdm
+
+from advua.training.cache import fingerprint
+from advua.training.fit import CachedFit
+from advua.training.natural import NaturalTraining
+from advua.unlearning.sisa import SISA, Shards
+from advua.unlearning.stage import Stage
+
+
+class Stages:
+    """Variations of the fit `whole`, which must not have run yet: all start from its untrained weights."""
+
+    def __init__(self, whole: CachedFit, make_module: Callable[[nn.Module], NaturalTraining]) -> None:
+        self.whole, self.make_module = whole, make_module
+        self.untrained = copy.deepcopy(whole.module.network)
+        self.warning = ""
+
+    def retrain(self, stage: Stage) -> nn.Module:
+        """Each request has its own result, so none is cached."""
+        fit = replace(self._fit(stage), folder=None)
+        fit.run()
+        if fit.warning:
+            self.warning = f"In retraining, which raises success by itself: {fit.warning}"
+        return fit.module.network
+
+    def train_shards(self, sisa: SISA) -> tuple[Shards, CachedFit]:
+        """Train or restore each slice. The fit that comes back holds the ensemble, with nothing left to train."""
+        records = []
+
+        def cached(stage: Stage) -> nn.Module:
+            fit = self._fit(stage)
+            fit = replace(fit, model=[fit.model, stage.span, fingerprint(fit.module.network.state_dict().values())])
+            fit.run()
+            records.append((fit.restored, fit.warning, fit.seconds))
+            bar.update()
+            return fit.module.network
+
+        with tqdm(total=sisa.shards * sisa.slices, desc="Train shards", unit="slice", mininterval=1) as bar:
+            shards = replace(sisa, fit=cached).train(self.whole.data.train, self.whole.seed)
+        done = replace(
+            self.whole, module=self.make_module(shards.model), options=self.whole.options | {"max_epochs": 0}
+        )
+        restored, warnings, seconds = zip(*records, strict=True)
+        done.restored, done.warning, done.seconds = all(restored), max(warnings), sum(seconds)
+        return replace(shards, method=sisa), done
+
+    def _fit(self, stage: Stage) -> CachedFit:
+        whole = self.whole
+        module = self.make_module(copy.deepcopy(self.untrained) if stage.model is None else stage.model)
+        module.span = stage.span
+        options = whole.options | {"max_epochs": stage.epochs(whole.options["max_epochs"])}
+        if stage.index < stage.count - 1:
+            options["limit_val_batches"] = 0  # only a finished model can be judged
+        if most := module.schedule.epoch_rows:
+            fair_share = max(2, -(-most * len(stage.rows) // len(whole.data.train)))
+            module.schedule = replace(module.schedule, epoch_rows=fair_share)
+        data = replace(whole.data, train=stage.rows)
+        return replace(whole, module=module, data=data, options=options, seed=stage.seed, one_of_many=True)
