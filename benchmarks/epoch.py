@@ -1,9 +1,6 @@
 """Adversarial training under Lightning beside a plain PyTorch loop with the same model, batches and steps."""
 
 import copy
-import tempfile
-from dataclasses import replace
-from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -11,19 +8,10 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from advua.data.augment import augment
 from advua.job import Job
-from advua.training.fit import CachedFit
 from benchmarks.timing import race, show
+from benchmarks.training import one_epoch
 
 ROWS = 12_800
-
-
-def our_epoch(job: Job) -> None:
-    fit = job.fit
-    options = fit.options | {"max_epochs": 1, "limit_val_batches": 0, "enable_progress_bar": False}
-    data = replace(fit.data, train=fit.data.train[:ROWS])
-    with tempfile.TemporaryDirectory() as empty_cache:
-        module = type(fit.module)(copy.deepcopy(fit.module.network), **fit.module.recipe())
-        CachedFit(module, data, fit.model, options, fit.seed, Path(empty_cache)).run()
 
 
 def plain_epoch(job: Job, *, tuned: bool) -> None:
@@ -52,7 +40,7 @@ def plain_epoch(job: Job, *, tuned: bool) -> None:
 def measure(job: Job) -> None:
     seconds, _ = race(
         {
-            "advua": lambda: our_epoch(job),
+            "advua": lambda: one_epoch(job, ROWS),
             "plain loop": lambda: plain_epoch(job, tuned=False),
             "plain loop with our layout and precision": lambda: plain_epoch(job, tuned=True),
         }

@@ -14,5 +14,5 @@ def make_job(*overrides: str) -> Job:
 def fitted_job(*overrides: str) -> Job:
     """Train the job's model, or take it from the cache."""
     job = make_job(*overrides)
-    job.fit.run()
+    job.train()
     return job
