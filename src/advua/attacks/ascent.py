@@ -46,22 +46,24 @@ def ascend(
 
     With `stop_when_wrong`, a row keeps its first misclassified point and costs nothing further.
     """
+
+    def step(here: Tensor, rows: Tensor | slice) -> tuple[Tensor, Tensor]:
+        gradient, logits = input_gradient(model, here, y[rows], loss)
+        return project(here.add_(gradient.sign_(), alpha=step_size * epsilon), x[rows], epsilon), logits
+
     point = (x if start is None else start).detach().clone()
     active = torch.arange(len(x), device=x.device)
     with evaluating(model):
         for _ in range(steps):
-            if not len(active):
-                break
-            # Regrouping the rows that are left keeps the batches full.
-            unfinished = []
-            for rows in active.split(batch_size(model, x.device) if stop_when_wrong else len(x)):
-                here = point[rows]
-                gradient, logits = input_gradient(model, here, y[rows], loss)
-                moved = project(here.add_(gradient.sign_(), alpha=step_size * epsilon), x[rows], epsilon)
-                if stop_when_wrong:
-                    right = logits.argmax(1) == y[rows]
-                    rows, moved = rows[right], moved[right]
-                point[rows] = moved
-                unfinished.append(rows)
-            active = torch.cat(unfinished)
+            if not stop_when_wrong:
+                point = step(point, slice(None))[0]
+            elif len(active):
+                # Regrouping the rows that are left keeps the batches full.
+                unfinished = []
+                for rows in active.split(batch_size(model, x.device)):
+                    moved, logits = step(point[rows], rows)
+                    (right,) = (logits.argmax(1) == y[rows]).nonzero(as_tuple=True)
+                    unfinished.append(rows[right])
+                    point[unfinished[-1]] = moved[right]
+                active = torch.cat(unfinished)
     return point

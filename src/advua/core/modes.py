@@ -1,10 +1,11 @@
 """Context managers that set torch's modes and put them back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+import torch.utils.deterministic
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -30,18 +31,40 @@ def with_gradients() -> Iterator[None]:
 
 
 @contextmanager
+def repeatable() -> Iterator[None]:
+    """Have a GPU give the same bits each time. Some of its default kernels add in whatever order threads finish."""
+    mode = torch.get_deterministic_debug_mode()
+    off = [(torch.backends.cudnn, "benchmark", False), (torch.utils.deterministic, "fill_uninitialized_memory", False)]
+    try:
+        if torch.cuda.is_available() and not mode:
+            torch.set_deterministic_debug_mode("warn")  # of a layer that has no such kernel
+        with _switched(off):
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+
+
+@contextmanager
 def exact_arithmetic() -> Iterator[None]:
     """Compute in true, repeatable float32: a 1e-4 update is below the resolution of bf16 and TF32."""
     backends: Any = torch.backends  # its switches are set up at run time
     kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]
-    wanted: list[tuple[Any, str, object]] = [(kernel, "fp32_precision", "ieee") for kernel in kernels]
-    wanted += [(backends.cudnn, "deterministic", True), (backends.cudnn, "benchmark", False)]
+    with (
+        _switched([(kernel, "fp32_precision", "ieee") for kernel in kernels]),
+        repeatable(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
+
+
+@contextmanager
+def _switched(wanted: Sequence[tuple[Any, str, object]]) -> Iterator[None]:
     before = [(owner, flag, getattr(owner, flag)) for owner, flag, _ in wanted]
     try:
         for setting in wanted:
             setattr(*setting)
-        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-            yield
+        yield
     finally:
         for setting in before:
             setattr(*setting)

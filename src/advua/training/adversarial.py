@@ -6,6 +6,7 @@ from advua.attacks.ascent import ascend, random_start
 from advua.core.checks import check_count, check_number
 from advua.core.losses import log_odds
 from advua.training.natural import NaturalTraining
+from advua.training.replay import Replayed
 
 
 class AdversarialTraining(NaturalTraining):
@@ -16,24 +17,21 @@ class AdversarialTraining(NaturalTraining):
         check_count("training.steps", steps, 1)
         check_number("training.step_size", step_size, positive=True)
         self.steps, self.step_size = steps, step_size
+        self.attack = Replayed(self._attack)
         self.robust_history: list[float] = []
 
     def recipe(self) -> dict[str, Any]:
         return super().recipe() | {"epsilon": self.epsilon, "steps": self.steps, "step_size": self.step_size}
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
-        adversarial = ascend(
-            self.network,
-            x,
-            y,
-            self.epsilon,
-            loss=log_odds,
-            steps=self.steps,
-            step_size=self.step_size,
-            start=random_start(x, self.epsilon),
-            stop_when_wrong=False,
-        )
-        return super().loss(adversarial, y)
+        return super().loss(self.attack(x, y, random_start(x, self.epsilon)), y)
+
+    def on_train_end(self) -> None:
+        self.attack.recordings.clear()  # Lightning is about to move the weights that they read
+
+    def _attack(self, x: Tensor, y: Tensor, start: Tensor) -> Tensor:
+        steps: dict[str, Any] = {"steps": self.steps, "step_size": self.step_size, "stop_when_wrong": False}
+        return ascend(self.network, x, y, self.epsilon, loss=log_odds, start=start, **steps)
 
     def on_validation_epoch_end(self) -> None:
         self.robust_history.append(float(self.held_out_robust.compute()))

@@ -14,6 +14,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.loggers import Logger
 
 from advua.core.checks import InputError, check_count
+from advua.core.modes import repeatable
 from advua.core.seeds import derive_seed, stream
 from advua.data.batches import Batches
 from advua.data.splits import Splits
@@ -77,7 +78,7 @@ class CachedFit(Callback):
         test, schedule = self.data.test, self.module.schedule
         batches = Batches(self.data.train, schedule.batch_size, stream(self.seed, "batches"), schedule.epoch_rows)
         held_out = test[torch.randperm(len(test), generator=stream(self.seed, "held out"))[:_HELD_OUT_ROWS]]
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), repeatable():
             warnings.filterwarnings("ignore", ".*(log_every_n_steps|LeafSpec)")  # we log by the epoch
             trainer = Trainer(**options | _FIXED, callbacks=callbacks, logger=logger)
             try:

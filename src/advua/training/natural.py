@@ -56,6 +56,11 @@ class NaturalTraining(LightningModule):
     def on_fit_start(self) -> None:
         self.train()  # Lightning leaves an eval-mode network as it is
 
+    def transfer_batch_to_device(self, batch: tuple[Tensor, ...], device: torch.device, _: int) -> tuple[Tensor, ...]:
+        """From pinned memory, the copy need not wait for the GPU to finish the last step."""
+        pinned = device.type == "cuda"
+        return tuple((part.pin_memory() if pinned else part).to(device, non_blocking=pinned) for part in batch)
+
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         x, y = batch
         loss = self.loss(augment(x, shift=self.schedule.shift, flip=self.schedule.flip), y)
