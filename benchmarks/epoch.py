@@ -8,6 +8,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from advua.data.augment import augment
 from advua.job import Job
+from benchmarks.jobs import device_of
 from benchmarks.timing import race, show
 from benchmarks.training import one_epoch
 
@@ -17,15 +18,16 @@ ROWS = 12_800
 def plain_epoch(job: Job, *, tuned: bool) -> None:
     """`tuned` lends the loop our memory layout and precision."""
     module, train = job.fit.module, job.study.train[:ROWS]
-    schedule, epsilon = module.schedule, module.epsilon
+    schedule, epsilon, device = module.schedule, module.epsilon, device_of(job)
     layout = torch.channels_last if tuned else torch.contiguous_format
     bf16 = tuned and job.fit.options["precision"] == "bf16-mixed"
-    model = copy.deepcopy(module.network).to(memory_format=layout)
+    model = copy.deepcopy(module.network).to(device, memory_format=layout)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, schedule.momentum, weight_decay=schedule.weight_decay)
-    for images, y in DataLoader(TensorDataset(train.stored, train.y), schedule.batch_size, shuffle=True):
+    for batch in DataLoader(TensorDataset(train.stored, train.y), schedule.batch_size, shuffle=True):
+        images, y = (part.to(device) for part in batch)
         x = augment(images / 255, shift=schedule.shift, flip=schedule.flip).contiguous(memory_format=layout)
         point = (x + torch.empty_like(x).uniform_(-epsilon, epsilon)).clamp(0, 1)
-        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        with torch.autocast(device, torch.bfloat16, enabled=bf16):
             model.eval()
             for _ in range(module.steps):
                 (gradient,) = torch.autograd.grad(F.cross_entropy(model(point.requires_grad_()), y), point)

@@ -1,4 +1,4 @@
-"""Robust accuracy under PGD-7 beside foolbox and torchattacks, with the same steps and start."""
+"""Robust accuracy under PGD-7 beside foolbox and torchattacks, with the same steps, start and float32 arithmetic."""
 
 import copy
 from functools import partial
@@ -9,14 +9,15 @@ import torchattacks
 from torch import Tensor, nn
 
 from advua import PGD
-from advua.core.classifier import Classifier
+from advua.core.modes import exact_arithmetic
 from advua.core.samples import Samples
 from advua.job import Job
 from advua.study.verdict import resists
+from benchmarks.jobs import device_of, model_of
 from benchmarks.timing import race, show
 
-ROWS = 1024
-PEER_BATCHES = (64, 256)  # each peer is credited with the better one
+ROWS = {"cpu": 1024, "cuda": 10_000}
+PEER_BATCHES = {"cpu": (64, 256), "cuda": (512, 2500)}  # each peer is credited with the better one
 ATTACK = PGD()
 
 
@@ -36,18 +37,20 @@ PEERS = {"foolbox": with_foolbox, "torchattacks": with_torchattacks}
 
 def by_peer(peer: str, model: nn.Module, test: Samples, epsilon: float, batch: int) -> Tensor:
     batches = zip(test.x.contiguous().split(batch), test.y.split(batch), strict=True)
-    return torch.cat([PEERS[peer](model, x, y, epsilon) for x, y in batches])
+    device = next(model.parameters()).device
+    return torch.cat([PEERS[peer](model, x.to(device), y.to(device), epsilon) for x, y in batches])
 
 
+@exact_arithmetic()
 def measure(job: Job) -> None:
-    test, epsilon = job.study.test[:ROWS], job.study.settings.epsilon
-    ours = Classifier.copy_of(job.fit.module.network, test[:2].x)
+    test, epsilon = job.study.test[: ROWS[device_of(job)]], job.study.settings.epsilon
+    ours = model_of(job)
     plain = copy.deepcopy(ours.network).to(memory_format=torch.contiguous_format)
     models = {"on a plain model": plain, "on our channels-last model": ours}
     entrants = {"advua": partial(resists, ours, [ATTACK], test, epsilon)}
     for layout, model in models.items():
         for peer in PEERS:
-            for batch in PEER_BATCHES:
+            for batch in PEER_BATCHES[device_of(job)]:
                 entrants[f"{peer} {layout}, batch {batch}"] = partial(by_peer, peer, model, test, epsilon, batch)
     seconds, robust = race(entrants)
 

@@ -35,5 +35,5 @@ def logits_and_upper(model: BoundedModule, x: Tensor, y: Tensor, epsilon: float)
     """The clean logits, and upper bounds on z_c - z_y with the last layer folded in."""
     ball = PerturbationLpNorm(norm=np.inf, eps=epsilon, x_L=(x - epsilon).clamp(min=0), x_U=(x + epsilon).clamp(max=1))
     logits = model(BoundedTensor(x, ball))
-    eye = torch.eye(logits.shape[1])
+    eye = torch.eye(logits.shape[1], device=x.device)
     return logits, model.compute_bounds(C=eye - eye[y, None], IBP=True, method=None)[1]

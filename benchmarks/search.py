@@ -6,13 +6,14 @@ from dataclasses import replace
 import torch
 
 from advua import PGD, AdvUA
-from advua.core.classifier import Classifier
+from advua.core.modes import exact_arithmetic
 from advua.core.protocols import SearchTask, Service
 from advua.core.samples import Request
 from advua.job import Job
 from advua.selection.greedy import State, greedy_search, initial_state
 from advua.selection.scopes import PrintedScope
 from advua.study.victims import pick_victims
+from benchmarks.jobs import model_of
 from benchmarks.timing import race, show
 
 BUDGET, VICTIMS = 100, 3
@@ -26,9 +27,10 @@ def printed_trials(candidates: int, selector: AdvUA) -> int:
     return sum(subsets - done for done in range(rounds))
 
 
+@exact_arithmetic()
 def measure(job: Job) -> None:
     study, fast = job.study, AdvUA()
-    model = Classifier.copy_of(job.fit.module.network, study.test[:2].x)
+    model = model_of(job)
     service, pool = Service(model, study.train, study.unlearner), study.pool(0)
     victims = pick_victims(model, study.test, {"pgd": PGD()}, replace(study.settings, victims=VICTIMS, trials=1))
     tasks = [

@@ -1,17 +1,18 @@
-"""`make bench`: every speed ratio from one run, on the CPU. Arguments are overrides, as for `run.py`."""
+"""`make bench`: every speed ratio from one run. Arguments are overrides, as for `run.py`."""
 
 import sys
 
 import torch
 
 from benchmarks import epoch, evaluation, search, training, unlearning
-from benchmarks.jobs import fitted_job
+from benchmarks.jobs import device_of, fitted_job
 
 
 def main() -> None:
-    overrides = ["dataset=cifar10", "trainer.accelerator=cpu", *sys.argv[1:]]
+    overrides = ["dataset=cifar10", *sys.argv[1:]]
     job = fitted_job(*overrides)
-    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
+    chip = torch.cuda.get_device_name() if device_of(job) == "cuda" else torch.backends.cpu.get_cpu_capability()
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {chip}")
     for benchmark in (search, evaluation, epoch):
         print()
         benchmark.measure(job)

@@ -3,6 +3,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
+
 
 def race(entrants: Mapping[str, Callable[[], Any]], laps: int = 3) -> tuple[dict[str, float], dict[str, Any]]:
     """Each entrant's median seconds and its last answer. They take turns, so a busy machine slows them alike."""
@@ -12,6 +14,8 @@ def race(entrants: Mapping[str, Callable[[], Any]], laps: int = 3) -> tuple[dict
         for name, run in entrants.items():
             start = time.perf_counter()
             answers[name] = run()
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(times) for name, times in seconds.items()}, answers
 

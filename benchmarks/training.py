@@ -10,7 +10,7 @@ from torch import Tensor
 
 from advua.job import Job
 from benchmarks import lirpa
-from benchmarks.jobs import make_job
+from benchmarks.jobs import device_of, make_job
 from benchmarks.timing import race, show
 
 ROWS, STEPS = 6400, 30
@@ -35,30 +35,30 @@ def measure(overrides: list[str]) -> None:
 
 
 def ibp_step(job: Job) -> None:
-    module = job.fit.module
+    device = device_of(job)
+    module = job.fit.module.to(device)
     batch, bf16 = job.study.train[: module.schedule.batch_size], job.fit.options["precision"] == "bf16-mixed"
+    inputs, y = batch.x.to(device), batch.y.to(device)
     module.on_train_start()
 
     def steps(loss: partial[Tensor], optimizer: torch.optim.Optimizer, mixed: bool) -> None:
         for _ in range(STEPS):
-            with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            with torch.autocast(device, torch.bfloat16, enabled=mixed):
                 value = loss()
             optimizer.zero_grad()
             value.backward()
             optimizer.step()
 
     def peer_loss(model: torch.nn.Module, x: Tensor) -> Tensor:
-        logits, upper = lirpa.logits_and_upper(model, x, batch.y, module.epsilon)
-        return module.lambda3 * F.cross_entropy(logits, batch.y) + (1 - module.lambda3) * F.cross_entropy(
-            upper, batch.y
-        )
+        logits, upper = lirpa.logits_and_upper(model, x, y, module.epsilon)
+        return module.lambda3 * F.cross_entropy(logits, y) + (1 - module.lambda3) * F.cross_entropy(upper, y)
 
     def peer(layout: torch.memory_format, mixed: bool) -> partial[None]:
-        x = batch.x.contiguous(memory_format=layout)
+        x = inputs.contiguous(memory_format=layout)
         model = lirpa.bounded(copy.deepcopy(module.network).to(memory_format=layout), x)
         return partial(steps, partial(peer_loss, model, x), module.schedule.make_optimizer(model.parameters()), mixed)
 
-    own = partial(module.ramped_loss, batch.x, batch.y, 1.0)
+    own = partial(module.ramped_loss, inputs, y, 1.0)
     seconds, _ = race(
         {
             "advua": partial(steps, own, module.schedule.make_optimizer(module.parameters()), bf16),

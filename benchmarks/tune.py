@@ -11,7 +11,7 @@ import torch
 
 from advua import PGD, AdvUA
 from advua.core.seeds import stream
-from benchmarks.jobs import fitted_job
+from benchmarks.jobs import device_of, fitted_job
 
 ONE_ROUND = AdvUA(subset_size=100, finalists=1)  # cheap, so the objective and the candidates are compared on it
 SELECTORS = {
@@ -36,7 +36,7 @@ def main() -> None:
         selectors=SELECTORS,
         attacks={"pgd": PGD()},
     )
-    result = study.evaluate(study.search(job.fit.module.network))
+    result = study.evaluate(study.search(job.fit.module.network.to(device_of(job))))
     rates = result.rates[["selector", "victims", "success", "success_se", "accuracy_drop"]]
     print(rates.assign(seconds=[result.seconds[f"search_{name}"] for name in rates.selector]).round(3).to_string())
 

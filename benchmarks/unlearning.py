@@ -4,7 +4,7 @@ from functools import partial
 
 from advua.config import CONF
 from advua.core.samples import Request
-from benchmarks.jobs import make_job
+from benchmarks.jobs import make_job, model_of
 from benchmarks.timing import race, show
 
 BUDGET = 100
@@ -19,7 +19,7 @@ def measure(overrides: list[str]) -> None:
         job = make_job(*overrides, f"unlearn={name}", *SHORT * short)
         job.train()
         study = job.study
-        model, request = study.checked_copy(job.fit.module.network), Request(study.train, study.pool(0)[:BUDGET])
+        model, request = model_of(job), Request(study.train, study.pool(0)[:BUDGET])
         once, prepared = race({name: partial(study.unlearner.prepare, model, study.train, 0)}, laps=1)
         each, _ = race({name: partial(prepared[name], model, request)})
         label = f"{name} (2 epochs of {len(study.train):,} rows)" if short else name
