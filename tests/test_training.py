@@ -130,6 +130,17 @@ def test_the_training_attack_leaves_no_gradient(network, data, make_job):
     assert all(weight.grad is None for weight in network.parameters())
 
 
+def test_the_bound_grows_over_the_ramp_and_then_stays(make_job):
+    job = make_job("trainer.max_epochs=1", "training.ramp=0.5", "training.epsilon=0.1", "training.batch_size=135")
+    seen, network = [], job.fit.module.network
+    # A digit's top left pixel is blank, so its largest value in a batch is the bound.
+    network.register_forward_pre_hook(
+        lambda layer, x: seen.append(float(x[0][:, 0, 0, 0].max())) if layer.training else None
+    )
+    fitted(job)
+    assert seen == pytest.approx([0.01, 0.03, 0.05, 0.07, 0.09, *[0.1] * 5])
+
+
 def test_pgd_accuracy_is_watched_and_the_default_recipe_does_not_collapse(make_job, caplog):
     job = make_job()
     fitted(job)

@@ -7,7 +7,9 @@ model:
   size: ${recipe.vit.size}
 recipe:
   cifar10_share: 0.2
+  attack_ramp: 0.5 # the whole bound from the first step wrecks the pretrained features
 trainer:
+  gradient_clip_val: 1.0
   max_epochs: ${recipe.vit.epochs}
 training:
   batch_size: 64

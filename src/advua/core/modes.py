@@ -1,7 +1,7 @@
 """Context managers that set torch's modes and put them back."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -35,13 +35,13 @@ def repeatable() -> Iterator[None]:
     """Have a GPU give the same bits each time. Some of its default kernels add in whatever order threads finish."""
     mode = torch.get_deterministic_debug_mode()
     off = [(torch.backends.cudnn, "benchmark", False), (torch.utils.deterministic, "fill_uninitialized_memory", False)]
-    try:
-        if torch.cuda.is_available() and not mode:
-            torch.set_deterministic_debug_mode("warn")  # of a layer that has no such kernel
-        with _switched(off):
-            yield
-    finally:
-        torch.set_deterministic_debug_mode(mode)
+    with ExitStack() as undo:
+        if torch.cuda.is_available():
+            undo.callback(torch.set_deterministic_debug_mode, mode)
+            torch.set_deterministic_debug_mode(mode or "warn")  # of a layer that has no such kernel
+            undo.enter_context(_switched(off))
+            undo.enter_context(unfused_attention())
+        yield
 
 
 @contextmanager

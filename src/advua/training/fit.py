@@ -14,7 +14,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.loggers import Logger
 
 from advua.core.checks import InputError, check_count
-from advua.core.modes import repeatable
+from advua.core.modes import repeatable, unfused_attention
 from advua.core.seeds import derive_seed, stream
 from advua.data.batches import Batches
 from advua.data.splits import Splits
@@ -78,7 +78,8 @@ class CachedFit(Callback):
         test, schedule = self.data.test, self.module.schedule
         batches = Batches(self.data.train, schedule.batch_size, stream(self.seed, "batches"), schedule.epoch_rows)
         held_out = test[torch.randperm(len(test), generator=stream(self.seed, "held out"))[:_HELD_OUT_ROWS]]
-        with warnings.catch_warnings(), repeatable():
+        # Fused attention makes a ViT's bf16 step twice as slow on a CPU.
+        with warnings.catch_warnings(), repeatable(), unfused_attention():
             warnings.filterwarnings("ignore", ".*(log_every_n_steps|LeafSpec)")  # we log by the epoch
             trainer = Trainer(**options | _FIXED, callbacks=callbacks, logger=logger)
             try:
