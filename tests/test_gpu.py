@@ -67,7 +67,7 @@ def test_an_update_has_float32s_precision_though_the_caller_allows_tf32(data, mo
         ["model=convnet", "training.shift=1"],
         ["model=resnet18"],
         ["model=vit", "model.pretrained=false", "model.size=32"],
-        ["model=ibp_small", "training=ibp"],
+        ["model=ibp_small", "training=ibp", "trainer.max_epochs=10"],
         ["model=vgg_small", "training=spectral", "training.learning_rate=0.01"],
         ["unlearn=sisa", "unlearn.shards=2"],
         ["unlearn=retrain"],
