@@ -16,11 +16,13 @@ from torch import Tensor, nn
 from torch.onnx._internal.torchscript_exporter import _globals, utils
 
 sys.modules["numpy.lib.arraysetops"] = SimpleNamespace(isin=np.isin)
+torch.jit.script = torch.jit._script.script
 torch.onnx.utils._optimize_graph = utils._optimize_graph
 torch.onnx.symbolic_helper._set_opset_version = lambda n: setattr(_globals.GLOBALS, "export_onnx_opset_version", n)
 torch._C.Node.__getitem__ = lambda node, key: getattr(node, node.kindOf(key))(key)
 
-from auto_LiRPA import BoundedModule, BoundedTensor, PerturbationLpNorm  # noqa: E402
+with warnings.catch_warnings(action="ignore"):
+    from auto_LiRPA import BoundedModule, BoundedTensor, PerturbationLpNorm
 
 _members = BoundedModule._named_members
 BoundedModule._named_members = lambda self, *args, remove_duplicate, **options: _members(self, *args, **options)

@@ -33,14 +33,17 @@ class Apply(nn.Module):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (FGSM(), foolbox.attacks.FGSM()),
-        (PGD(), foolbox.attacks.LinfPGD(rel_stepsize=0.25, steps=7, random_start=False)),
+        (FGSM(), [foolbox.attacks.FGSM()]),
+        (PGD(), [foolbox.attacks.LinfPGD(rel_stepsize=0.25, steps=n, random_start=False) for n in range(1, 8)]),
     ],
 )
 def test_agrees_with_foolbox(network, data, ours, theirs):
     network.eval().double()  # so that no sign hangs on rounding
     x, y = data.test.x.double(), data.test.y
-    _, expected, fooled = theirs(foolbox.PyTorchModel(network, (0, 1), device="cpu"), x, y, epsilons=EPSILON)
+    peer = foolbox.PyTorchModel(network, (0, 1), device="cpu")
+    # foolbox reports only its last point, and we count a row that any step breaks.
+    _, points, wrong = zip(*(attack(peer, x, y, epsilons=EPSILON) for attack in theirs), strict=True)
+    expected, fooled = points[-1], torch.stack(wrong).any(0)
 
     found = ours(network, x, y, EPSILON)
 

@@ -92,7 +92,7 @@ def test_sisas_floor_retrains_every_shard_on_all_its_rows(shards, stages, data):
     sizes, model = [len(stage.rows) for stage in stages], Classifier(shards.model)
     floor = shards.floor(model, data.train)
     assert [len(stage.rows) for stage in stages] == sizes * 2
-    assert not any(map(same, floor.network.members, model.network.members))
+    assert not any(map(same, floor.network.members, model.network.members, strict=True))
 
 
 def test_a_retraining_that_fails_is_reported(make_job, tmp_path):

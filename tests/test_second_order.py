@@ -81,7 +81,7 @@ def test_a_solve_that_does_not_converge_is_an_error(small, train):
 
 def test_it_lands_beside_a_retrained_logistic_regression(data):
     def fitted(rows):
-        solver = LogisticRegression(C=1 / (len(train) * decay), fit_intercept=False, solver="newton-cg", tol=1e-10)
+        solver = LogisticRegression(alpha=len(train) * decay, fit_intercept=False, solver="newton-cg", tol=1e-10)
         return torch.tensor(solver.fit(train[rows].x.double().numpy(), train.y[rows].numpy()).coef_)
 
     train, decay = Samples(data.train.x.flatten(1), data.train.y), 0.01

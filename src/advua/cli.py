@@ -15,6 +15,7 @@ from advua.config import CONF, read_settings
 from advua.core.checks import InputError
 from advua.report.table import closing_table
 from advua.sweep import FAILURE, record_failure
+lazy from advua.job import Job  # loads torch, so only after the quick checks
 
 _GROUPS = ("dataset", "recipe", "model", "training", "unlearn", "defense")
 
@@ -25,8 +26,6 @@ def run_job(config: DictConfig) -> None:
     folder, overrides = Path(launch.runtime.output_dir), list(launch.overrides.task)
     try:
         read_settings(config)
-        from advua.job import Job  # loads torch, so only after the quick checks
-
         summary = Job(config).run(folder, {group: launch.runtime.choices[group] for group in _GROUPS}, overrides)
     except InputError as error:
         if launch.mode != RunMode.MULTIRUN:

@@ -17,6 +17,7 @@ from advua.config import read_settings
 from advua.core.checks import InputError
 from advua.core.files import replacing
 from advua.report.table import closing_table
+lazy from advua.job import Job  # loads torch, so only after the quick checks
 
 FAILURE = "failure.json"
 
@@ -36,8 +37,6 @@ class SweepCallback(Callback):
             configs = [compose(kwargs["config_name"], overrides) for overrides in _jobs(config)]
             for job in configs:
                 read_settings(job)
-            from advua.job import Job  # loads torch, so only after the quick checks
-
             for job in configs:
                 Job(job)
         except (InputError, HydraException, OmegaConfBaseException) as error:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from advua.core.classifier import batch_size
 from advua.core.modes import evaluating, with_gradients
 
-Loss = Callable[[Tensor, Tensor], Tensor]
+type Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 def project(point: Tensor, x: Tensor, epsilon: float) -> Tensor:

@@ -19,12 +19,12 @@ class Box:
     radius: Tensor
 
     @classmethod
-    def between(cls, point: Tensor, lower: Tensor, upper: Tensor) -> "Box":
+    def between(cls, point: Tensor, lower: Tensor, upper: Tensor) -> Box:
         center = lower.lerp(upper, 0.5)
         return cls(point, center, upper - center)
 
 
-Rule = Callable[..., Any]  # (layer, *its arguments) -> its output, with boxes for tensors; else NotImplemented
+type Rule = Callable[..., Any]  # (layer, *its arguments) -> its output, with boxes for tensors; else NotImplemented
 
 
 def _averaging(layer: Any, box: Box, *args: Any, **kwargs: Any) -> Box:

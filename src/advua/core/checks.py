@@ -37,7 +37,7 @@ def parse_epsilon(value: object, name: str = "epsilon") -> float:
     numerator, slash, denominator = str(value).partition("/")
     try:
         epsilon = float(numerator) / (float(denominator) if slash else 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         epsilon = math.nan
     if not 0 <= epsilon < 1:
         meant = f"{epsilon:g}/255" if 1 <= epsilon < 255 else "8/255"

@@ -32,7 +32,7 @@ class Classifier(nn.Module):
 
     @classmethod
     @with_gradients()
-    def copy_of(cls, network: nn.Module, example: Tensor, head: str | None = None) -> "Classifier":
+    def copy_of(cls, network: nn.Module, example: Tensor, head: str | None = None) -> Classifier:
         """Wrap a float32, eval-mode copy of `network`. The head defaults to the last `nn.Linear` to run."""
         network = copy.deepcopy(network).float()
         network.zero_grad()
@@ -45,7 +45,7 @@ class Classifier(nn.Module):
             model._prefer_channels_last(example)
         return model
 
-    def around(self, network: nn.Module) -> "Classifier":
+    def around(self, network: nn.Module) -> Classifier:
         """Wrap another network of the same architecture."""
         other = Classifier(network.float().to(self.device)).eval()
         other.head, other.row_bytes = self.head, self.row_bytes

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from advua.core.classifier import Classifier
 from advua.core.samples import Request, Samples
 
-Weights = dict[str, Tensor]
+type Weights = dict[str, Tensor]
 
 
 @runtime_checkable
@@ -28,7 +28,7 @@ class Attack(Protocol):
 
 @runtime_checkable
 class UnlearningMethod(Protocol):
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "Unlearner":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> Unlearner:
         """Do the work that all requests against `model` share."""
 
 
@@ -40,14 +40,14 @@ class Unlearner(Protocol):
         """What the method does to `model` when nothing is forgotten, if that can be known."""
         return self(model, Request(train, torch.arange(0), model.device))
 
-    def linearized(self) -> "LinearUnlearner":
+    def linearized(self) -> LinearUnlearner:
         """The method that a search tries requests on: this one, or a differentiable stand-in."""
 
 
 class LinearUnlearner(Unlearner, Protocol):
     """An unlearner whose update is P times the sum of the forgotten rows' loss gradients."""
 
-    def linearized(self) -> "LinearUnlearner":
+    def linearized(self) -> LinearUnlearner:
         return self
 
     def pull_back(self, gradient: Weights) -> Weights:

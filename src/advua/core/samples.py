@@ -7,13 +7,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-Rows = Tensor | slice | list[int]
+type Rows = Tensor | slice | list[int]
 
 
 class Unread(Protocol):
     """Inputs that stay on disk. Choosing rows reads nothing."""
 
-    def __getitem__(self, rows: Rows) -> "Unread": ...
+    def __getitem__(self, rows: Rows) -> Unread: ...
 
     def read(self) -> Tensor: ...
 
@@ -40,7 +40,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Rows) -> "Samples":
+    def __getitem__(self, rows: Rows) -> Samples:
         return Samples(self.stored[rows], self.y[rows])
 
 

@@ -16,8 +16,8 @@ from advua.core.files import replacing, writable_folder
 from advua.core.samples import Samples
 from advua.data.splits import Splits
 
-Arrays = dict[str, np.ndarray]
-Download = Callable[[str, str], tuple[np.ndarray, np.ndarray]]  # (folder, split) -> uint8 NHWC images, labels
+type Arrays = dict[str, np.ndarray]
+type Download = Callable[[str, str], tuple[np.ndarray, np.ndarray]]  # (folder, split) -> uint8 NHWC images, labels
 
 CLASSES = 10
 _SPLITS = ("train", "test")

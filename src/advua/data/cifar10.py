@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from torchvision.datasets import CIFAR10  # slow to import, and needed once
 
 from advua.core.checks import check_number
 from advua.data.archive import load_archive
@@ -17,7 +18,5 @@ def load(data_dir: str, share: float = 1.0) -> Splits:
 
 
 def _download(folder: str, split: str) -> tuple[np.ndarray, np.ndarray]:
-    from torchvision.datasets import CIFAR10  # slow to import, and needed once
-
     dataset = CIFAR10(folder, train=split == "train", download=True)
     return dataset.data, np.array(dataset.targets)

@@ -22,7 +22,7 @@ class ImageFiles:
     paths: np.ndarray
     size: int
 
-    def __getitem__(self, rows: Rows) -> "ImageFiles":
+    def __getitem__(self, rows: Rows) -> ImageFiles:
         return ImageFiles(self.paths[rows.numpy() if isinstance(rows, Tensor) else rows], self.size)
 
     def encoded(self) -> Iterator[Tensor]:

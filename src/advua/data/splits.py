@@ -14,7 +14,7 @@ class Splits:
     classes: int
 
     @classmethod
-    def every_fourth_for_test(cls, samples: Samples, classes: int) -> "Splits":
+    def every_fourth_for_test(cls, samples: Samples, classes: int) -> Splits:
         """The same split whatever the seed."""
         held_out = torch.arange(len(samples)) % 4 == 0
         return cls(samples[~held_out], samples[held_out], classes)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Summary = Mapping[str, Any]
+type Summary = Mapping[str, Any]
 
 _LABELS = {"influence": "influence (ours)"}
 

@@ -35,7 +35,7 @@ class State:
         forgotten: Tensor,
         rows: Tensor,
         features: Tensor | None = None,
-    ) -> "State":
+    ) -> State:
         """Look for the neighbours among `rows`, whose `features` are computed unless given."""
         view = VictimView.of(model, task.victim)
         features = model.embed(task.service.train, rows) if features is None else features

@@ -22,7 +22,7 @@ class VictimView:
     direction: Tensor
 
     @classmethod
-    def of(cls, model: Classifier, victim: Samples) -> "VictimView":
+    def of(cls, model: Classifier, victim: Samples) -> VictimView:
         """Both stay differentiable in the weights when gradients are on."""
         differentiable = torch.is_grad_enabled()
         with with_gradients():

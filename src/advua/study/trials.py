@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import pandas as pd
 import torch
@@ -23,8 +22,6 @@ from advua.study.settings import Settings
 from advua.study.stopwatch import Stopwatch
 from advua.study.verdict import NonFiniteModel, block_rows, correct, resists
 from advua.study.victims import Victim, pick_victims
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +139,7 @@ class Study:
                 "Return one logit per class, and number the labels from 0."
             )
 
-    def _counted(self, items: Iterable[Item], title: str, unit: str) -> Iterable[Item]:
+    def _counted[Item](self, items: Iterable[Item], title: str, unit: str) -> Iterable[Item]:
         return tqdm(items, desc=title, unit=unit, disable=not self.progress, mininterval=1)
 
 

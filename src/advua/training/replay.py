@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-Function = Callable[..., Tensor]
+type Function = Callable[..., Tensor]
 
 
 class Replayed:

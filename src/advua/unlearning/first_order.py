@@ -18,7 +18,7 @@ class FirstOrder(LinearUnlearner):
     def __post_init__(self) -> None:
         check_number("unlearn.rate", self.rate)
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "FirstOrder":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> FirstOrder:
         return self
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:

@@ -13,7 +13,7 @@ from advua.unlearning.first_order import FirstOrder
 
 log = logging.getLogger(__name__)
 
-UnlearnFunction = Callable[[nn.Module, Request], nn.Module]
+type UnlearnFunction = Callable[[nn.Module, Request], nn.Module]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class FunctionUnlearner(Unlearner):
     function: UnlearnFunction
     proxy: FirstOrder = field(default_factory=FirstOrder)
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "FunctionUnlearner":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> FunctionUnlearner:
         return self
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:

@@ -17,7 +17,7 @@ class Retrain(Retraining):
 
     name = "retrain"
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "FromScratch":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> FromScratch:
         return FromScratch(self, seed)
 
 

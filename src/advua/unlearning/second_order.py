@@ -51,7 +51,7 @@ class SecondOrder:
                 "Choose another model or unlearner."
             ) from error
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "NewtonStep":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> NewtonStep:
         generator = stream(seed, "curvature")
         sample = train[torch.randperm(len(train), generator=generator)[: self.rows]]
         matrix = curvature(model, sample, self.curvature)

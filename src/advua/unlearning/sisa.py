@@ -36,7 +36,7 @@ class SISA(Retraining):
             "then audit shards.model with unlearn=shards."
         )
 
-    def train(self, data: Any, seed: int = 0) -> "Shards":
+    def train(self, data: Any, seed: int = 0) -> Shards:
         """`data` is the training set, in any form that `audit` takes."""
         train = as_samples("train", data)
         layout = self.partition(len(train), seed)
@@ -80,7 +80,7 @@ class Shards(Unlearner):
     def model(self) -> Ensemble:
         return _vote(self.checkpoints)
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "Shards":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> Shards:
         given, own = (list(network.parameters()) for network in (model, self.model))
         same = len(given) == len(own) and all(a.equal(b.to(a)) for a, b in zip(given, own, strict=True))
         if not (same and train.y.equal(self.train.y)):

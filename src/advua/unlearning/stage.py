@@ -33,7 +33,7 @@ class Stage:
         return self.index * (self.index + 1) / whole, (self.index + 1) * (self.index + 2) / whole
 
 
-Fit = Callable[[Stage], nn.Module]
+type Fit = Callable[[Stage], nn.Module]
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class UnrollingSGD:
         check_count("unlearn.epochs", self.epochs, 1)
         check_count("unlearn.batch_size", self.batch_size, 1)
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> "FineTuned":
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> FineTuned:
         # Each row weighs the same, also in a short last batch, or Eq. 26 would not undo it.
         tuned, row_rate = copy.deepcopy(model).eval(), self.learning_rate / self.batch_size
         generator = stream(seed, "fine-tuning")
