@@ -67,6 +67,27 @@ def test_forward_mode_gains_match_real_unlearning_in_float64(model, network, dat
     assert all(weight.grad is None for weight in model.parameters())
 
 
+def test_the_turnover_gradient_matches_choosing_the_neighbors_afresh():
+    points = torch.randn(400_000, 3, dtype=torch.float64)
+    objective, direction = Objective(1, 10, 100, 20_000), torch.tensor([1.0, 0, 0]).double()
+
+    def measured(shift, count):
+        distances, cosines = VictimView((0.5 + shift) * direction, direction).measure(points)
+        order = distances.argsort()[:count]
+        return distances[order], cosines[order]
+
+    ahead, behind = (objective(*measured(shift, objective.neighbors)) for shift in (0.1, -0.1))
+    expected, shift = (ahead - behind) / 0.2, torch.zeros((), dtype=torch.float64, requires_grad=True)
+    fixed, found = (
+        objective(*measured(shift, objective.neighbors)),
+        objective.with_turnover(*measured(shift, objective.reach)),
+    )
+
+    assert found == fixed
+    fixed_error, error = (abs(torch.autograd.grad(value, shift)[0] - expected) for value in (fixed, found))
+    assert error < 0.03 * fixed_error
+
+
 @given(count=st.integers(1, 12), lambda1=st.floats(0, 1), seed=st.integers(0, 99))
 def test_departure_gains_match_leaving_each_neighbor_out(count, lambda1, seed):
     torch.manual_seed(seed)

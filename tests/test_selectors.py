@@ -58,16 +58,19 @@ def test_the_printed_search_is_algorithm_1_in_float64(make_task, network, data):
     assert selector(task).tolist() == forgotten
 
 
-# A small beta makes Eq. 1 rough; with the default two finalists that case keeps only 97.9%.
-@pytest.mark.parametrize("settings", [{}, {"split": "random"}, {"lambda1": 0.5, "beta": 0.01, "finalists": 4}])
-def test_the_fast_search_loses_under_2_percent_of_the_printed_gain(make_task, settings):
-    fast = AdvUA(**settings, aligned_rows=150, subset_size=5)
-    gains = [
-        [true_gain(task := make_task(victim, budget=25), fast.objective, search(task)) for victim in range(3)]
-        for search in (fast, replace(fast, exact=True))
-    ]
-    assert min(gains[1]) > 0
-    assert sum(gains[0]) > 0.98 * sum(gains[1])
+def test_the_fast_search_loses_under_2_percent_of_the_printed_gain(make_task):
+    tasks = [make_task(victim, budget=100) for victim in range(20)]  # the ratio swings widely on a few victims
+    fast, printed = (
+        sum(true_gain(task, search.objective, search(task)) for task in tasks)
+        for search in (AdvUA(), AdvUA(exact=True))
+    )
+    assert fast > 0.98 * printed > 0
+
+
+@pytest.mark.parametrize("settings", [{}, {"split": "random"}, {"lambda1": 0.5, "beta": 0.01}])
+def test_with_every_subset_a_finalist_the_fast_search_picks_the_printed_rows(make_task, settings):
+    fast = AdvUA(**settings, aligned_rows=50, subset_size=5, finalists=10)
+    assert torch.equal(fast(make_task()), replace(fast, exact=True)(make_task()))
 
 
 def test_the_shortlist_follows_neighbors_that_come_from_afar(make_task):

@@ -12,6 +12,7 @@ from advua.core.modes import with_gradients
 from advua.core.samples import Samples
 
 _TINY = 1e-12  # keeps the logarithm, the cosine and their gradients finite for a duplicate of the victim
+_EDGE = 0.3  # the edge of the neighbourhood spans this share of K, on either side of the K-th row
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,25 @@ class Objective:
     def __call__(self, distances: Tensor, cosines: Tensor) -> Tensor:
         """The inner objective of Eq. 3, for one victim. Shapes: (..., K), (..., K) -> (...)."""
         return self.sparsity(distances) - self.lambda2 * cosines.mean(-1)
+
+    @property
+    def reach(self) -> int:
+        """How many of the nearest rows `with_turnover` looks at."""
+        return self.neighbors + int(_EDGE * self.neighbors)
+
+    def with_turnover(self, distances: Tensor, cosines: Tensor) -> Tensor:
+        """The objective, with a gradient that also counts the rows that will cross the neighbourhood's edge.
+
+        Rows that come nearer push out rows that move away, and bring their own cosines. Both are equally far,
+        so only Eq. 2 changes. Shapes: the nearest rows in order, (at most `reach`,) twice -> ().
+        """
+        count = self.neighbors
+        value, edge = self(distances[:count], cosines[:count]), slice(2 * count - len(distances), None)
+        if len(distances) <= count or not (width := (distances[-1] - distances[edge][0]).detach()):
+            return value
+        surplus = (cosines[edge] - cosines[edge].mean()).detach()
+        drift = distances[edge] - distances[edge].detach()  # zero, with the distances' gradient
+        return value + self.lambda2 / count * (surplus @ drift) / width
 
     def departure_gains(self, distances: Tensor, cosines: Tensor) -> Tensor:
         """The change when one neighbour leaves and the runner-up takes its place: no gradient sees this.

@@ -30,9 +30,9 @@ def row_gains(task: SearchTask, objective: Objective, state: State, rows: Tensor
 
 def _objective_terms(task: SearchTask, objective: Objective, state: State) -> Iterator[Tensor]:
     """Terms whose gradients add up to the objective's: the victim's, then those of each batch of neighbours."""
-    model, count = state.model, objective.neighbors
+    model, count = state.model, objective.reach
     features = state.features[:count].clone().requires_grad_()
-    value = objective(*VictimView.of(model, task.victim).measure(features))
+    value = objective.with_turnover(*VictimView.of(model, task.victim).measure(features))
     (pull,) = torch.autograd.grad(value, features, retain_graph=True)
     yield value
     pulls = pull.to(model.device).split(batch_size(model, model.device))
