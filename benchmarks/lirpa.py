@@ -21,7 +21,7 @@ torch.onnx.utils._optimize_graph = utils._optimize_graph
 torch.onnx.symbolic_helper._set_opset_version = lambda n: setattr(_globals.GLOBALS, "export_onnx_opset_version", n)
 torch._C.Node.__getitem__ = lambda node, key: getattr(node, node.kindOf(key))(key)
 
-with warnings.catch_warnings(action="ignore"):
+with warnings.catch_warnings():  # the import changes the warning filters
     from auto_LiRPA import BoundedModule, BoundedTensor, PerturbationLpNorm
 
 _members = BoundedModule._named_members
