@@ -61,10 +61,10 @@ def test_the_printed_search_is_algorithm_1_in_float64(make_task, network, data):
 def test_the_fast_search_loses_under_2_percent_of_the_printed_gain(make_task):
     tasks = [make_task(victim, budget=100) for victim in range(20)]  # the ratio swings widely on a few victims
     fast, printed = (
-        sum(true_gain(task, search.objective, search(task)) for task in tasks)
-        for search in (AdvUA(), AdvUA(exact=True))
+        [true_gain(task, search.objective, search(task)) for task in tasks] for search in (AdvUA(), AdvUA(exact=True))
     )
-    assert fast > 0.98 * printed > 0
+    assert min(printed) > 0
+    assert sum(fast) > 0.98 * sum(printed)
 
 
 @pytest.mark.parametrize("settings", [{}, {"split": "random"}, {"lambda1": 0.5, "beta": 0.01}])

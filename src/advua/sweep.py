@@ -37,7 +37,7 @@ class SweepCallback(Callback):
             configs = [compose(kwargs["config_name"], overrides) for overrides in _jobs(config)]
             for job in configs:
                 read_settings(job)
-            for job in configs:
+            for job in configs:  # a second pass, as this one loads torch
                 Job(job)
         except (InputError, HydraException, OmegaConfBaseException) as error:
             raise SystemExit(f"Error: {error}") from error

@@ -78,8 +78,13 @@ class Objective:
         so only Eq. 2 changes. Shapes: the nearest rows in order, (at most `reach`,) twice -> ().
         """
         count = self.neighbors
-        value, edge = self(distances[:count], cosines[:count]), slice(2 * count - len(distances), None)
-        if len(distances) <= count or not (width := (distances[-1] - distances[edge][0]).detach()):
+        value = self(distances[:count], cosines[:count])
+        beyond = len(distances) - count
+        if beyond <= 0:
+            return value
+        edge = slice(count - beyond, None)  # as many rows inside the K-th as beyond it
+        width = (distances[-1] - distances[edge.start]).detach()
+        if width == 0:
             return value
         surplus = (cosines[edge] - cosines[edge].mean()).detach()
         drift = distances[edge] - distances[edge].detach()  # zero, with the distances' gradient
