@@ -34,7 +34,7 @@ def measure(job: Job) -> None:
     service, pool = Service(model, study.train, study.unlearner), study.pool(0)
     victims = pick_victims(model, study.test, {"pgd": PGD()}, replace(study.settings, victims=VICTIMS, trials=1))
     tasks = [
-        SearchTask(service, study.test[[victim.row]], pool, BUDGET, study.settings.epsilon, torch.Generator())
+        SearchTask(service, study.test[[victim.row]], pool, BUDGET, study.settings.threat, torch.Generator())
         for victim in victims
     ]
     embedding = race({"once": lambda: service.features}, laps=1)[0]["once"]

@@ -5,11 +5,13 @@ uses the models of seed 1, and the back half of that shuffle. Arguments are over
 """
 
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 
 import torch
 
-from advua import PGD, AdvUA
+from advua import PGD, AdvUA, Result
+from advua.core.protocols import Selector
 from advua.core.seeds import stream
 from benchmarks.jobs import device_of, fitted_job
 
@@ -27,19 +29,24 @@ SELECTORS = {
 }
 
 
-def main() -> None:
-    job = fitted_job("dataset=cifar10", "seed=1", "budget=100", "victims=60", "accuracy_rows=500", *sys.argv[1:])
+def tuning_result(selectors: Mapping[str, Selector], *overrides: str) -> Result:
+    job = fitted_job("dataset=cifar10", "seed=1", "budget=100", *overrides)
     test = job.study.test
     study = replace(
         job.study,
         test=test[torch.randperm(len(test), generator=stream(0, "victims"))[len(test) // 2 :]],
-        selectors=SELECTORS,
+        selectors=selectors,
         attacks={"pgd": PGD()},
     )
-    result = study.evaluate(study.search(job.fit.module.network.to(device_of(job))))
-    rates = result.rates[["selector", "victims", "success", "success_se", "accuracy_drop"]]
-    print(rates.assign(seconds=[result.seconds[f"search_{name}"] for name in rates.selector]).round(3).to_string())
+    return study.evaluate(study.search(job.fit.module.network.to(device_of(job))))
+
+
+def show(result: Result) -> None:
+    rates = result.rates.set_index("selector").filter(regex="^(victims|success|success_se|accuracy_drop|noticed|rows)$")
+    if "smallest" in result.outcomes:
+        rates = rates.join(result.curve.pivot(index="selector", columns="budget", values="success")[[10, 25, 50]])
+    print(rates.assign(seconds=[result.seconds[f"search_{name}"] for name in rates.index]).round(3).to_string())
 
 
 if __name__ == "__main__":
-    main()
+    show(tuning_result(SELECTORS, "victims=60", "accuracy_rows=500", *sys.argv[1:]))

@@ -13,13 +13,26 @@ defaults:
 
 budget: 50 # rows per request
 pool: ${oc.select:dataset.pool,0.1} # share of the training set that the attacker holds
-epsilon: 8/255 # the attacks' L-infinity bound
+norm: linf # or l2
+epsilon: ${usual_epsilon:${norm}} # the attacks' bound: 8/255, or 0.5 under l2
+target: null # the class that a victim must be given; null is any wrong one
+max_accuracy_drop: null # a request that costs more is noticed, and fails; 0.01 is one point
+smallest: false # also find how few rows break each victim, for a curve of success over budget
 victims: 30 # per trial
 victim_kind: hard # or correct
+victim_class: null # take victims from this class alone
+shared: false # one request for all the victims of a trial
 trials: ${recipe.trials}
 accuracy_rows: 1000 # the fixed test sample on which accuracy lost is measured
 certify: false # also report the accuracy that interval bounds prove; training=ibp turns it on
 seed: 0
+
+checkpoint: null # audit these weights, and skip training
+checkpoint_key: null # which copy, where the file holds several
+normalize: # of inputs in [0, 1], as your model expects; a number, or one for each channel
+  mean: null
+  std: null
+head: null # the layer whose input is the features; null is the last linear one
 
 data_dir: ${user_folder:ADVUA_DATA,data}
 cache_dir: ${user_folder:ADVUA_CACHE,models}

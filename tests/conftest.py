@@ -10,15 +10,18 @@ import torch.nn.functional as F
 from hydra import compose, initialize_config_dir
 from hypothesis import settings
 
+import advua
 from advua.config import CONF
 from advua.core.classifier import Classifier
 from advua.core.protocols import SearchTask, Service
+from advua.core.threat import Threat
 from advua.data import digits
 from advua.job import Job
 from advua.models.convnet import convnet
 from advua.unlearning.first_order import FirstOrder
 
 ROOT = Path(__file__).parents[1]
+RATE = FirstOrder(1e-2)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -68,11 +71,25 @@ def model(network, data):
 
 
 @pytest.fixture
+def audit(network, data):
+    def audit(model=network, **changes):
+        arguments = {"train": (data.train.x, data.train.y), "test": (data.test.x, data.test.y), "unlearn": RATE}
+        arguments |= {"budget": 20, "pool": 0.3, "victims": 6, "attacks": ["pgd"], "progress": False}
+        return advua.audit(model, **arguments | changes)
+
+    return audit
+
+
+def rows_of(outcome):
+    return torch.tensor([int(row) for row in outcome.forgotten.split()], dtype=torch.long)
+
+
+@pytest.fixture
 def make_task(model, data):
     def make(victim=0, budget=20, rate=1e-4, pool=None, train=None):
         service = Service(model, train or data.train, FirstOrder(rate))
         pool = torch.arange(0, len(service.train), 3) if pool is None else pool
-        return SearchTask(service, data.test[[victim]], pool, budget, 8 / 255, torch.Generator().manual_seed(0))
+        return SearchTask(service, data.test[[victim]], pool, budget, Threat(8 / 255), torch.Generator().manual_seed(0))
 
     return make
 

@@ -15,6 +15,7 @@ from advua.attacks.fgsm import FGSM
 from advua.attacks.pgd import PGD
 from advua.core.classifier import Classifier
 from advua.core.losses import log_odds
+from advua.core.threat import Threat
 from advua.study.verdict import NonFiniteModel, correct, judge, resists
 
 EPSILON = 0.08
@@ -89,14 +90,14 @@ def test_runs_in_eval_mode_restores_each_mode_and_leaves_no_gradient(network, da
 
 
 def test_works_under_inference_mode(model, data):
-    expected = resists(model, [PGD()], data.test, EPSILON)
+    expected = resists(model, [PGD()], data.test, Threat(EPSILON))
     with torch.inference_mode():
         assert torch.equal(resists(model, [PGD()], data.test, EPSILON), expected)
 
 
 def test_scaling_the_logits_changes_no_verdict_of_the_margin_attack(model, data):
     confident = Classifier(nn.Sequential(model, Apply(lambda logits: 1000 * logits)))
-    expected = resists(model, [CW()], data.test, EPSILON)
+    expected = resists(model, [CW()], data.test, Threat(EPSILON))
     assert 0 < expected.sum() < correct(model, data.test).sum()
     assert torch.equal(resists(confident, [CW()], data.test, EPSILON), expected)
 
@@ -106,20 +107,20 @@ def test_pgd_still_works_where_cross_entropy_underflows(model, data):
     gradient, _ = input_gradient(confident, data.test.x, data.test.y, lambda *a: F.cross_entropy(*a, reduction="none"))
     assert (gradient.flatten(1) == 0).all(1).float().mean() > 0.8
 
-    robust, plain = (resists(m, [PGD()], data.test, EPSILON).float().mean() for m in (confident, model))
+    robust, plain = (resists(m, [PGD()], data.test, Threat(EPSILON)).float().mean() for m in (confident, model))
 
     assert abs(robust - plain) < 0.05
 
 
 def test_a_zero_gradient_is_not_robustness(model, data):
     masked = Classifier(nn.Sequential(Apply(lambda x: (16 * x).round() / 16), model))
-    verdict = judge(masked, PGD(), data.test, EPSILON)
+    verdict = judge(masked, PGD(), data.test, Threat(EPSILON))
     assert torch.equal(verdict.zero_gradient, correct(model, data.test))
-    assert not resists(masked, [PGD()], data.test, EPSILON).any()
+    assert not resists(masked, [PGD()], data.test, Threat(EPSILON)).any()
 
 
 def test_restarts_keep_every_success_and_add_some(model, data):
-    once, again = (judge(model, PGD(steps=1, step_size=0.1, restarts=n), data.test, 0.1).broken for n in (0, 5))
+    once, again = (judge(model, PGD(steps=1, step_size=0.1, restarts=n), data.test, Threat(0.1)).broken for n in (0, 5))
     assert (again >= once).all()
     assert again.sum() > once.sum()
 
@@ -137,10 +138,10 @@ def test_the_verdict_bounds_an_attack_that_cheats(model, data):
     def swap(model, x, y, epsilon):
         return x.roll(1, 0)
 
-    assert torch.equal(judge(model, swap, data.test, 0).broken, ~correct(model, data.test))
+    assert torch.equal(judge(model, swap, data.test, Threat(0)).broken, ~correct(model, data.test))
 
 
 def test_a_non_finite_model_is_an_error(model, data):
     nn.init.constant_(model.network[-1].bias, torch.nan)
     with pytest.raises(NonFiniteModel):
-        judge(model, PGD(), data.test[:4], EPSILON)
+        judge(model, PGD(), data.test[:4], Threat(EPSILON))

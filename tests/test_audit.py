@@ -6,29 +6,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from conftest import RATE, rows_of
 from torch import nn
 from torch.utils.data import TensorDataset
 
 import advua
 from advua.attacks.clean import Clean
 from advua.core.samples import Request
+from advua.core.threat import Threat
 from advua.study.verdict import correct, judge
-
-RATE = advua.FirstOrder(1e-2)
-
-
-@pytest.fixture
-def audit(network, data):
-    def audit(model=network, **changes):
-        arguments = {"train": (data.train.x, data.train.y), "test": (data.test.x, data.test.y), "unlearn": RATE}
-        arguments |= {"budget": 20, "pool": 0.3, "victims": 6, "attacks": ["pgd"], "progress": False}
-        return advua.audit(model, **arguments | changes)
-
-    return audit
-
-
-def rows_of(outcome):
-    return torch.tensor([int(row) for row in outcome.forgotten.split()])
 
 
 @pytest.mark.parametrize("control", [{"budget": 0}, {"unlearn": advua.FirstOrder(0)}])
@@ -59,8 +45,8 @@ def test_each_outcome_is_one_whole_request_on_the_untouched_model(audit, model, 
     for outcome in result.outcomes.itertuples():
         unlearned = RATE(model, Request(data.train, rows_of(outcome)))
         attack, victim = {"pgd": advua.PGD(), "clean": Clean()}[outcome.attack], data.test[[outcome.victim]]
-        assert not judge(model, attack, victim, 8 / 255).broken
-        assert outcome.success == judge(unlearned, attack, victim, 8 / 255).broken
+        assert not judge(model, attack, victim, Threat(8 / 255)).broken
+        assert outcome.success == judge(unlearned, attack, victim, Threat(8 / 255)).broken
         assert outcome.accuracy_drop == pytest.approx((right - correct(unlearned, data.test).sum()) / len(data.test))
 
 
@@ -197,20 +183,6 @@ def test_a_model_that_works_in_place_leaves_the_data_alone(audit, network, data)
     assert torch.equal(splits["test"][0], data.test.x)
 
 
-def test_attention_is_searched_and_a_layer_with_no_forward_mode_is_named(audit):
-    class BackwardOnly(torch.autograd.Function):
-        forward = staticmethod(lambda context, x: x.clone())
-        backward = staticmethod(lambda context, gradient: gradient)
-
-    attention = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
-    model = nn.Sequential(nn.Flatten(1, 2), attention, nn.Flatten(), nn.Linear(64, 10))
-    assert len(audit(model, victims=1, victim_kind="correct").outcomes) == 5
-
-    model[2].register_forward_hook(lambda module, inputs, output: BackwardOnly.apply(output))
-    with pytest.raises(advua.InputError, match=r"forward-mode.*knn_class"):
-        audit(model, victims=1, victim_kind="correct")
-
-
 class HeadFirst(nn.Module):
     """Declares its head before its body, flattens with `view`, and ends in a log-softmax."""
 
@@ -256,6 +228,15 @@ def test_the_features_are_the_input_of_the_last_linear_to_run_unless_told(audit,
         ({"test": (torch.rand(9, 1, 8, 8), torch.zeros(8))}, "one class number for each"),
         ({"test": (torch.rand(9, 1, 8, 8), torch.full((9,), 10))}, r"\(rows, 11\)"),
         ({"test": (torch.rand(9, 8, 8, 1), torch.zeros(9))}, "channels, height, width"),
+        ({"norm": "l1"}, "linf, l2"),
+        ({"norm": "l2", "epsilon": -1}, "epsilon=0.5"),
+        ({"norm": "l2", "certify": True}, "certify=false"),
+        ({"norm": "l2", "attacks": [lambda model, x, y, epsilon: x]}, "keyword norm"),
+        ({"target": 10}, "0 to 9"),
+        ({"target": 3, "victim_class": 3}, "other than the target"),
+        ({"max_accuracy_drop": 1}, "0.01"),
+        ({"train": TensorDataset(torch.randn(9, 1, 8, 8), torch.zeros(9))}, "first layer"),
+        ({"train": TensorDataset(torch.rand(0, 1, 8, 8), torch.zeros(0))}, "empty"),
         ({"train": "digits.csv"}, "Pass a pair"),
     ],
 )

@@ -14,6 +14,7 @@ from advua.bounds.network import Bounds
 from advua.core.classifier import Classifier
 from advua.core.ensemble import Ensemble
 from advua.core.samples import Request, Samples
+from advua.core.threat import Threat
 from advua.models.ibp_small import ibp_small
 from advua.models.mlp import mlp
 from advua.models.normalize import NormalizeChannels
@@ -185,7 +186,7 @@ def test_certified_accuracy_is_reported_before_and_after_and_no_attack_beats_it(
     proven = certified(model, data.test, 8 / 255)
     assert result.certified_accuracy == pytest.approx(proven.float().mean().item())
     assert 0.7 < result.certified_accuracy <= result.robust_accuracy
-    assert resists(model, [advua.CW(restarts=2)], data.test[proven], 8 / 255).all()
+    assert resists(model, [advua.CW(restarts=2)], data.test[proven], Threat(8 / 255)).all()
     for outcome in result.outcomes.itertuples():
         rows = torch.tensor([int(row) for row in outcome.forgotten.split()])
         after = certified(job.study.unlearner(model, Request(data.train, rows)), data.test, 8 / 255)

@@ -11,6 +11,8 @@ from torch import nn
 import advua
 from advua.core.classifier import Classifier
 from advua.core.samples import Request
+from advua.core.threat import Threat
+from advua.study.verdict import judge
 from advua.training.replay import Replayed
 from advua.unlearning.update import loss_gradient
 
@@ -38,6 +40,30 @@ def test_an_audit_agrees_with_the_cpu_and_leaves_the_model(network, data, unlear
     assert (found.outcomes.success == expected.outcomes.success).mean() >= 0.95
     assert found.robust_accuracy == pytest.approx(expected.robust_accuracy, abs=0.01)
     assert found.certified_accuracy == pytest.approx(expected.certified_accuracy, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "aim",
+    [
+        {"norm": "l2", "epsilon": 0.3, "smallest": True},
+        {"target": 3},
+        {"shared": True, "victim_class": 2},
+        {"max_accuracy_drop": 0.02},
+        {"attacks": [advua.AutoAttack(parts=["apgd-ce"])]},
+    ],
+    ids=str,
+)
+def test_each_aim_agrees_with_the_cpu(network, data, aim):
+    settings = {"unlearn": advua.FirstOrder(1e-3), "selectors": ["influence", "advua"], "attacks": ["pgd"]} | aim
+    expected, found = (audit(network.to(device), data, **settings).outcomes for device in ("cpu", "cuda"))
+    assert found.victim.equals(expected.victim)
+    assert (found.success == expected.success).mean() >= 0.85
+    assert found.accuracy_drop.mean() == pytest.approx(expected.accuracy_drop.mean(), abs=0.01)
+
+
+def test_all_of_autoattack_runs(network, data):
+    model = Classifier.copy_of(network.cuda(), data.test[:2].x)
+    assert not judge(model, advua.AutoAttack(), data.test[:1], Threat(1e-4)).broken
 
 
 def test_rate_zero_breaks_no_victim(network, data):

@@ -7,15 +7,13 @@ import torch
 import torch.nn.functional as F
 from test_objective import brute_force
 
-from advua.attacks.cw import CW
-from advua.core.losses import margin
 from advua.core.samples import Request
 from advua.selection.advua import AdvUA
 from advua.selection.greedy import State, initial_state
-from advua.selection.influence import Influence
 from advua.selection.knn import KNN
 from advua.selection.knn_class import KNNClass
 from advua.selection.random import Random
+from advua.selection.scopes import row_gains
 
 
 def unlearned(network, samples, rate):
@@ -79,8 +77,9 @@ def test_the_shortlist_follows_neighbors_that_come_from_afar(make_task):
 
     everywhere = State.of(task, selector.objective, end.model, end.forgotten, torch.arange(len(task.service.train)))
 
-    assert torch.isin(everywhere.rows[:30], start.rows, invert=True).any()
-    assert set(end.rows[:30].tolist()) == set(everywhere.rows[:30].tolist())
+    first, found, true = (state.surroundings[0].rows for state in (start, end, everywhere))
+    assert torch.isin(true[:30], first, invert=True).any()
+    assert set(found[:30].tolist()) == set(true[:30].tolist())
 
 
 def test_advua_raises_its_objective_more_than_the_baselines(make_task):
@@ -116,12 +115,27 @@ def test_knn_class_takes_the_victims_class_first_and_the_nearest_features_first(
     assert KNNClass()(task).tolist() == expected[:70]
 
 
-def test_influence_takes_the_rows_whose_real_unlearning_raises_the_margin_most(make_task, model, network, data):
-    task = make_task(budget=5, pool=torch.arange(60))
-    adversarial = CW()(model, task.victim.x, task.victim.y, task.epsilon).double()
-    network.double().eval()
-    margins = [margin(unlearned(network, data.train[[row]], 1e-7)(adversarial), task.victim.y) for row in range(60)]
-    assert torch.equal(Influence()(task), torch.cat(margins).topk(5).indices)
+def test_a_shared_request_follows_the_sum_of_its_victims_objectives(make_task, data):
+    alone, selector = [make_task(victim) for victim in (0, 1, 2)], AdvUA(neighbors=20, aligned_rows=50, subset_size=5)
+    together, objective = replace(alone[0], victim=data.test[:3]), selector.objective
+
+    def gains(task):
+        return row_gains(task, objective, initial_state(task, objective), task.pool, task.service.model)
+
+    request = selector(together)
+
+    torch.testing.assert_close(gains(together), sum(map(gains, alone)), rtol=1e-3, atol=1e-5)
+    assert true_gain(together, objective, request) == pytest.approx(
+        sum(true_gain(t, objective, request) for t in alone)
+    )
+    assert torch.equal(replace(selector, finalists=10)(together), replace(selector, exact=True)(together))
+
+
+@pytest.mark.parametrize("selector", [KNN(), KNNClass()])
+def test_the_victims_of_a_shared_request_take_their_neighbors_in_turns(make_task, data, selector):
+    first, second = (selector(make_task(victim)).tolist() for victim in (0, 1))
+    expected = list(dict.fromkeys(row for pair in zip(first, second, strict=True) for row in pair))
+    assert selector(replace(make_task(), victim=data.test[:2])).tolist() == expected[:20]
 
 
 def test_aligned_candidates_follow_the_closed_form_gradient(make_task, network, data):

@@ -9,6 +9,7 @@ from torch import nn
 from advua.attacks.pgd import PGD
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
+from advua.core.threat import Threat
 from advua.study.verdict import correct, resists
 from advua.training.adversarial import AdversarialTraining
 
@@ -26,7 +27,7 @@ def test_adversarial_training_is_more_robust_than_natural(make_job, data):
     for training in ("natural", "adversarial"):
         model = Classifier(fitted(make_job(f"training={training}", "training.epsilon=0.15"))).eval()
         assert correct(model, data.test).float().mean() > 0.9
-        robust[training] = resists(model, [PGD()], data.test, 0.15).float().mean()
+        robust[training] = resists(model, [PGD()], data.test, Threat(0.15)).float().mean()
     assert robust["adversarial"] > robust["natural"] + 0.15
 
 

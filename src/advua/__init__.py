@@ -1,10 +1,13 @@
 """How much adversarial robustness can a malicious unlearning request take away?"""
 
 # Lazy, so that the command line can answer without loading torch.
+lazy from advua.attacks.autoattack import AutoAttack
 lazy from advua.attacks.cw import CW
 lazy from advua.attacks.pgd import PGD
 lazy from advua.core.checks import InputError
+lazy from advua.data.custom.load import load_data
 lazy from advua.selection.advua import AdvUA
+lazy from advua.selection.influence import Influence
 lazy from advua.study.audit import audit
 lazy from advua.study.result import Result
 lazy from advua.unlearning.first_order import FirstOrder
@@ -18,11 +21,14 @@ __all__ = [
     "PGD",
     "SISA",
     "AdvUA",
+    "AutoAttack",
     "FirstOrder",
+    "Influence",
     "InputError",
     "Result",
     "Retrain",
     "SecondOrder",
     "UnrollingSGD",
     "audit",
+    "load_data",
 ]

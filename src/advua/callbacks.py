@@ -14,12 +14,12 @@ class SearchCallback(Callback):
 
     plan: Plan
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, study: Study, head: str | None = None) -> None:
+        self.study, self.head = study, head
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning has moved the module back to the CPU by now.
-        self.plan = self.study.search(pl_module.get_submodule("network").to(trainer.strategy.root_device))
+        self.plan = self.study.search(pl_module.get_submodule("network").to(trainer.strategy.root_device), self.head)
 
 
 class UnlearnCallback(Callback):

@@ -38,6 +38,7 @@ def run_job(config: DictConfig) -> None:
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors to us, and prints no traceback itself
+    sys.path.append(os.getcwd())  # where model._target_ and unlearn.function may be
     try:
         run_job()
     except (HydraException, OmegaConfBaseException) as error:

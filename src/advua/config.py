@@ -11,6 +11,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from advua.core.checks import InputError, check_choice, parse_epsilon
+from advua.core.threat import usual_epsilon
 from advua.study.settings import Settings
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -30,6 +31,7 @@ def _preset(recipe: str, dataset: str, training: str) -> str:
 
 OmegaConf.register_new_resolver("user_folder", _user_folder, replace=True)
 OmegaConf.register_new_resolver("preset", _preset, replace=True)
+OmegaConf.register_new_resolver("usual_epsilon", usual_epsilon, replace=True)
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
@@ -38,11 +40,12 @@ def plain(config: DictConfig) -> dict[str, Any]:
 
 
 def read_settings(config: DictConfig) -> Settings:
+    usual_epsilon(config.norm)  # names a wrong norm before the default epsilon trips on it
     values = {field.name: config[field.name] for field in fields(Settings)}
     check_choice("defense.name", config.defense.name, ["none"])
     check_choice("logger.mode", config.logger.get("mode") or "online", ["online", "offline", "disabled"])
     parse_epsilon(config.training.epsilon, "training.epsilon")
-    values["epsilon"] = parse_epsilon(config.epsilon)
+    values["epsilon"] = parse_epsilon(config.epsilon, norm=config.norm)
     return Settings(**values)
 
 

@@ -18,10 +18,12 @@ from advua.core.files import writable_folder
 from advua.core.seeds import derive_seed
 from advua.data.augment import check_augmentation
 from advua.data.splits import Splits
-from advua.report.files import summarize, write_results
+from advua.network import describe, is_custom, make_network
+from advua.report.files import describe_data, summarize, write_results
 from advua.report.tracking import log_result, tracked
 from advua.study.result import Result
 from advua.study.stopwatch import Stopwatch
+from advua.study.suitability import chance_warning
 from advua.study.trials import Study
 from advua.training.fit import CachedFit, trainer_options
 from advua.training.natural import NaturalTraining
@@ -42,10 +44,18 @@ class Job:
     def __init__(self, config: DictConfig) -> None:
         self.config = config
         self.stopwatch = Stopwatch()
+        self.head = None if config.head is None else str(config.head)
+        if config.checkpoint is not None:
+            config.trainer.max_epochs = 0
         settings, options = read_settings(config), trainer_options(plain(config.trainer))
         retrains = "fit" in config.unlearn
         unlearner = build("unlearn", config.unlearn, **({"fit": self._retrain} if retrains else {}))
         selectors, attacks = self._build_each("selectors"), self._build_each("attacks")
+        if retrains and config.checkpoint is not None:
+            raise InputError(
+                "A checkpoint does not say how it was trained, so it cannot be retrained. Choose another unlearner, "
+                "or give your training code to advua.Retrain or advua.SISA in the library."
+            )
         if retrains and not options["max_epochs"]:
             raise _untrained("unlearning has no training to repeat")
         with self.stopwatch("data"):
@@ -54,19 +64,27 @@ class Job:
         if isinstance(unlearner, SISA):
             unlearner.partition(len(data.train), settings.seed)
         torch.manual_seed(derive_seed(settings.seed, "weights"))
-        module = self.make_module(build("model", config.model, shape=data.shape, classes=data.classes))
-        if not (options["max_epochs"] or (config.model.get("pretrained") and _kept_its_head(module.network))):
+        module = self.make_module(make_network(config, data))
+        given = config.checkpoint is not None or is_custom(config)
+        if not (options["max_epochs"] or given or (config.model.get("pretrained") and _kept_its_head(module.network))):
             raise _untrained("this model is not pretrained on these classes")
         check_augmentation(data.shape, shift=module.schedule.shift, flip=module.schedule.flip)
-        module.check(self.study.checked_copy(module.network), data.train[:8])
+        model = self.study.checked_copy(module.network, self.head)
+        if is_custom(config) and model.layout == torch.contiguous_format:
+            module.network.to(memory_format=model.layout)
+        if given and not options["max_epochs"] and (warning := chance_warning(model, data.test)):
+            raise InputError(f"{warning} Check checkpoint, normalize.mean, normalize.std and dataset.classes.")
+        module.check(model, data.train[:8])
         cache = writable_folder("cache_dir", str(config.cache_dir))
-        self.fit = CachedFit(module, data, plain(config.model), options, settings.seed, cache)
+        self.fit = CachedFit(module, data, describe(config, module.network), options, settings.seed, cache)
         self.stages = Stages(self.fit, self.make_module) if retrains else None
 
     def run(self, folder: Path, choices: Mapping[str, str], overrides: list[str]) -> dict[str, Any]:
         """Write the results to `folder` and return their summary."""
         choices = dict(choices)
-        if not self.config.trainer.max_epochs:
+        if self.config.checkpoint is not None:
+            choices["training"] = "checkpoint"
+        elif not self.config.trainer.max_epochs:
             choices["training"] = "pretrained"
             log.info("Auditing the pretrained model as it is; training applies once trainer.max_epochs is above 0.")
         job: dict[str, Any] = {"choices": choices, "overrides": overrides, "config": plain(self.config)}
@@ -75,6 +93,8 @@ class Job:
             result, fit = self.result(logger), self.fit
             warning = fit.warning or (self.stages.warning if self.stages else "")
             job["model"] = {"key": fit.path and fit.path.stem, "from_cache": fit.restored, "warning": warning}
+            if fit.data.class_names:  # kept from the logger, as it comes from the user's data
+                job["data"] = describe_data(fit.data, self.study.settings.threat, not self.config.trainer.max_epochs)
             summary = summarize(job, result, self.stopwatch.seconds | {"train": fit.seconds})
             write_results(folder, result, summary)
             log_result(logger, result)
@@ -87,7 +107,7 @@ class Job:
 
     def result(self, logger: Logger | bool = False) -> Result:
         self._train_any_shards()
-        search = SearchCallback(self.study)
+        search = SearchCallback(self.study, self.head)
         unlearn = UnlearnCallback(search)
         self.fit.run([search, unlearn], logger)
         return unlearn.result

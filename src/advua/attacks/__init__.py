@@ -1,1 +1,1 @@
-"""Attacks propose inputs; `advua.study.verdict` bounds and judges them."""
+"""Attacks propose inputs; `aim` bounds them, and `advua.study.verdict` judges them."""

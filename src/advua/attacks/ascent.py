@@ -1,24 +1,15 @@
-"""Projected sign-gradient ascent in an L-infinity ball: the loop behind FGSM, PGD and CW."""
+"""Projected steepest ascent: the loop behind FGSM, PGD and CW."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
+from advua.attacks.ball import project, steepest
 from advua.core.classifier import batch_size
 from advua.core.modes import evaluating, with_gradients
 
 type Loss = Callable[[Tensor, Tensor], Tensor]
-
-
-def project(point: Tensor, x: Tensor, epsilon: float) -> Tensor:
-    """The nearest valid input within `epsilon` of `x`."""
-    return point.clamp(x - epsilon, x + epsilon).clamp_(0, 1)
-
-
-def random_start(x: Tensor, epsilon: float, generator: torch.Generator | None = None) -> Tensor:
-    noise = torch.empty_like(x, device=None if generator is None else generator.device)
-    return project(x + noise.uniform_(-epsilon, epsilon, generator=generator).to(x.device), x, epsilon)
 
 
 def input_gradient(model: nn.Module, x: Tensor, y: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
@@ -35,6 +26,7 @@ def ascend(
     x: Tensor,
     y: Tensor,
     epsilon: float,
+    norm: str = "linf",
     *,
     loss: Loss,
     steps: int,
@@ -42,14 +34,14 @@ def ascend(
     start: Tensor | None = None,
     stop_when_wrong: bool = True,
 ) -> Tensor:
-    """Take `steps` steps of `step_size * epsilon` up the sign of the gradient of `loss`.
+    """Take `steps` steps of `step_size * epsilon` up `loss`.
 
     With `stop_when_wrong`, a row keeps its first misclassified point and costs nothing further.
     """
 
     def step(here: Tensor, rows: Tensor | slice) -> tuple[Tensor, Tensor]:
         gradient, logits = input_gradient(model, here, y[rows], loss)
-        return project(here.add_(gradient.sign_(), alpha=step_size * epsilon), x[rows], epsilon), logits
+        return project(here.add_(steepest(gradient, norm), alpha=step_size * epsilon), x[rows], epsilon, norm), logits
 
     point = (x if start is None else start).detach().clone()
     active = torch.arange(len(x), device=x.device)

@@ -6,7 +6,7 @@ from advua.core.losses import margin
 
 @dataclass(frozen=True)
 class CW(PGD):
-    """Projected ascent on the Carlini-Wagner margin, at an L-infinity bound."""
+    """Projected ascent on the Carlini-Wagner margin, within the bound."""
 
     name = "cw"
     loss = staticmethod(margin)

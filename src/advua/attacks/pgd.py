@@ -4,7 +4,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from advua.attacks.ascent import ascend, random_start
+from advua.attacks.ascent import ascend
+from advua.attacks.ball import random_start
 from advua.core.checks import check_count, check_number
 from advua.core.losses import log_odds
 from advua.core.modes import evaluating
@@ -31,13 +32,13 @@ class PGD:
         check_number(f"attacks.{self.name}.step_size", self.step_size, positive=True)
         check_count(f"attacks.{self.name}.restarts", self.restarts, 0)
 
-    def __call__(self, model: nn.Module, x: Tensor, y: Tensor, epsilon: float) -> Tensor:
-        run = partial(ascend, model, x, y, epsilon, loss=self.loss, steps=self.steps, step_size=self.step_size)
+    def __call__(self, model: nn.Module, x: Tensor, y: Tensor, epsilon: float, norm: str = "linf") -> Tensor:
+        run = partial(ascend, model, x, y, epsilon, norm, loss=self.loss, steps=self.steps, step_size=self.step_size)
         point = run()
         for restart in range(self.restarts):
             with evaluating(model), torch.no_grad():
                 right = model(point.clone()).argmax(1) == y
-            start = random_start(x, epsilon, stream(self.seed, self.name, restart))
+            start = random_start(x, epsilon, stream(self.seed, self.name, restart), norm)
             point[right] = start[right]
             point = run(start=point)  # rows that are already wrong stop at once
         return point

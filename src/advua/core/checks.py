@@ -28,8 +28,8 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise InputError(f"{name}={value} is not known. Choose from: {', '.join(map(str, choices))}.")
 
 
-def parse_epsilon(value: object, name: str = "epsilon") -> float:
-    """Read an L-infinity bound given as a decimal or a ratio.
+def parse_epsilon(value: object, name: str = "epsilon", norm: str = "linf") -> float:
+    """Read a bound given as a decimal or a ratio.
 
     >>> parse_epsilon("51/255")
     0.2
@@ -39,7 +39,10 @@ def parse_epsilon(value: object, name: str = "epsilon") -> float:
         epsilon = float(numerator) / (float(denominator) if slash else 1)
     except ValueError, ZeroDivisionError:
         epsilon = math.nan
-    if not 0 <= epsilon < 1:
+    if norm == "l2":
+        if not 0 <= epsilon < math.inf:
+            raise InputError(f"{name}={value} is not valid. Write a length of 0 or more, such as {name}=0.5.")
+    elif not 0 <= epsilon < 1:
         meant = f"{epsilon:g}/255" if 1 <= epsilon < 255 else "8/255"
         raise InputError(
             f"{name}={value} is not valid: inputs lie in [0, 1], so the bound is at least 0 and below 1. "

@@ -1,7 +1,6 @@
 """A network seen as features H followed by a head G."""
 
-import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from advua.core.checks import InputError
+from advua.core.copies import plain_copy
 from advua.core.ensemble import members
 from advua.core.modes import with_gradients
 from advua.core.samples import Samples
@@ -17,7 +17,7 @@ from advua.core.samples import Samples
 def batch_size(model: nn.Module, device: torch.device) -> int:
     """Rows per pass: few enough for a CPU's cache, or enough to fill a GPU; fewer where activations are large."""
     rows, memory = (64, 2**29) if device.type == "cpu" else (512, 2**32)
-    return max(1, min(rows, memory // model.row_bytes)) if isinstance(model, Classifier) else rows
+    return max(1, min(rows, memory // getattr(model, "row_bytes", 1)))
 
 
 class Classifier(nn.Module):
@@ -34,12 +34,14 @@ class Classifier(nn.Module):
     @with_gradients()
     def copy_of(cls, network: nn.Module, example: Tensor, head: str | None = None) -> Classifier:
         """Wrap a float32, eval-mode copy of `network`. The head defaults to the last `nn.Linear` to run."""
-        network = copy.deepcopy(network).float()
+        network = plain_copy(network)
         network.zero_grad()
         model = cls(network).eval()
         if not model.weights():
             network.requires_grad_()
         example = example.to(model.device)
+        if example.ndim == 4:
+            model._lay_out(torch.contiguous_format)
         model._inspect(example, head)
         if example.ndim == 4:
             model._prefer_channels_last(example)
@@ -61,8 +63,12 @@ class Classifier(nn.Module):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def forward(self, x: Tensor) -> Tensor:
-        logits: Tensor = self.network(x.clone(memory_format=self.layout))  # a network may work in place
-        return logits
+        output = self.network(x.clone(memory_format=self.layout))  # a network may work in place
+        logits: Tensor = (
+            output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
+        )
+        squeezed = isinstance(logits, Tensor) and logits.ndim == 1 and len(x) == 1
+        return logits[None] if squeezed else logits
 
     def features_and_logits(self, x: Tensor) -> tuple[Tensor, Tensor]:
         parts, logits = self.head_inputs_and_logits(x)
@@ -78,10 +84,10 @@ class Classifier(nn.Module):
             logits = self(x)
         return list(seen.values()), logits
 
-    def batches(self, samples: Samples, rows: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor]]:
+    def batches(self, samples: Samples, rows: Tensor | None = None, size: int = 0) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield (x, y) on the model's device, for `rows` or for all of `samples`."""
         device = self.device
-        size = batch_size(self, device)
+        size = size or batch_size(self, device)
         for start in range(0, len(samples if rows is None else rows), size):
             part = slice(start, start + size)
             batch = samples[part if rows is None else rows[part]]
@@ -110,7 +116,8 @@ class Classifier(nn.Module):
         """Convolutions run faster in this layout, but a network that calls `view` cannot take it."""
         try:
             self._lay_out(torch.channels_last)
-            self(example).sum().backward()
+            if isinstance(logits := self(example), Tensor):  # a study names any other output
+                logits.sum().backward()
         except RuntimeError:
             self._lay_out(torch.contiguous_format)
         self.zero_grad()
@@ -139,18 +146,27 @@ class Classifier(nn.Module):
             except (RuntimeError, ValueError, AssertionError) as error:
                 raise InputError(
                     f"The model cannot run on inputs of shape {tuple(example.shape)} ({error}). "
-                    "Give it the data it was made for; images are (rows, channels, height, width)."
+                    "Give it the data it was made for; images are (rows, channels, height, width), in float32."
                 ) from error
-        found = [names[m] for m in ran if (isinstance(m, nn.Linear) if head is None else names[m] == head)]
-        if head is None and not found:
-            found = [names[m] for m in ran if isinstance(m, nn.Conv2d) and m.kernel_size == (1, 1)]  # the same map
+        found = [names[layer] for layer in _heads(ran, names, head)]
         if not found:
-            missing = "nn.Linear" if head is None else f"layer named {head!r}"
+            missing = "layer with weights" if head is None else f"layer named {head!r}"
             raise InputError(
                 f"The model runs no {missing}. Set head to the layer whose input is the features, "
                 f"such as head={names[ran[-1]]!r}."
             )
         self.head, self.row_bytes = found[-1], max(1, len(voters) * sum(sizes) // len(example))
+
+
+def _heads(ran: list[nn.Module], names: Mapping[nn.Module, str], head: str | None) -> list[nn.Module]:
+    """The layers that ran and are of the first kind that has any."""
+    if head is not None:  # a job puts layers of its own around the user's network
+        return [m for m in ran if names[m] == head] or [m for m in ran if names[m].endswith(f".{head}")]
+    return (
+        [m for m in ran if isinstance(m, nn.Linear)]
+        or [m for m in ran if isinstance(m, nn.Conv2d) and m.kernel_size == (1, 1)]  # the same map
+        or [m for m in ran if next(m.parameters(recurse=False), None) is not None]
+    )
 
 
 def side_by_side(parts: Iterable[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """Context managers that set torch's modes and put them back."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -27,6 +28,15 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 def with_gradients() -> Iterator[None]:
     """Allow autograd, also under a caller's `no_grad` or `inference_mode`."""
     with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Run what `torch.compile` wrapped as it was written: each copy, batch size and derivative would compile anew."""
+    with ExitStack() as undo:
+        if "torch._dynamo" in sys.modules:  # slow to import, and nothing is compiled without it
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
         yield
 
 

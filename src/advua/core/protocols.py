@@ -1,14 +1,15 @@
 """What an attack, an unlearner and a selector must offer, and what a selector is told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
 
 from advua.core.classifier import Classifier
 from advua.core.samples import Request, Samples
+from advua.core.threat import Threat
 
 type Weights = dict[str, Tensor]
 
@@ -23,7 +24,10 @@ class Demanding(Protocol):
 
 class Attack(Protocol):
     def __call__(self, model: nn.Module, x: Tensor, y: Tensor, epsilon: float) -> Tensor:
-        """Propose an adversarial input for each row. The same call must give the same proposal."""
+        """Propose an adversarial input for each row. The same call must give the same proposal.
+
+        Under any norm but L-infinity, the call also has the keyword `norm`.
+        """
 
 
 @runtime_checkable
@@ -62,6 +66,7 @@ class Service:
     train: Samples
     unlearner: Unlearner
     progress: bool = False
+    shared: dict[object, Any] = field(default_factory=dict, init=False)  # work that a selector keeps for later victims
 
     @property
     def features(self) -> Tensor:
@@ -78,15 +83,32 @@ class Service:
 
 
 @dataclass(frozen=True, eq=False)
+class Watch:
+    """A request must cost at most `limit` of accuracy. The attacker may estimate that on `rows`."""
+
+    limit: float
+    rows: Samples
+
+
+@dataclass(frozen=True, eq=False)
 class SearchTask:
-    """Find at most `budget` of the training rows in `pool` whose removal exposes the one `victim`."""
+    """Find at most `budget` of the training rows in `pool` whose removal exposes `victim`: one row, unless shared."""
 
     service: Service
     victim: Samples
     pool: Tensor
     budget: int
-    epsilon: float
+    threat: Threat
     generator: torch.Generator
+    watch: Watch | None = None
+
+    @property
+    def epsilon(self) -> float:
+        return self.threat.epsilon
+
+    @property
+    def each_victim(self) -> list[Samples]:
+        return [self.victim[[row]] for row in range(len(self.victim))]
 
 
 class Selector(Protocol):

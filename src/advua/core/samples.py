@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
 type Rows = Tensor | slice | list[int]
+
+
+def pick(array: np.ndarray, rows: Rows) -> np.ndarray:
+    """NumPy would take a tensor of one row for a plain index."""
+    return array[rows.numpy() if isinstance(rows, Tensor) else rows]
 
 
 class Unread(Protocol):
@@ -27,6 +33,7 @@ class Samples:
 
     stored: Tensor | Unread
     y: Tensor
+    sources: np.ndarray | None = None  # the file or line of each row, as text
 
     def raw(self) -> Tensor:
         return self.stored if isinstance(self.stored, Tensor) else self.stored.read()
@@ -41,7 +48,7 @@ class Samples:
         return len(self.y)
 
     def __getitem__(self, rows: Rows) -> Samples:
-        return Samples(self.stored[rows], self.y[rows])
+        return Samples(self.stored[rows], self.y[rows], None if self.sources is None else pick(self.sources, rows))
 
 
 @dataclass(frozen=True, eq=False)

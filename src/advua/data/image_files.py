@@ -1,40 +1,45 @@
 """Images that are read only when a batch needs them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torchvision.transforms.functional import InterpolationMode, center_crop, pil_to_tensor, resize
 
 from advua.core.checks import InputError
-from advua.core.samples import Rows
+from advua.core.samples import Rows, pick
 
-_CROP = 0.875  # of the shorter side, as is usual for ImageNet
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Replace it, or move it away.") from error
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
-    """The middle of each image, as RGB of `size` by `size` pixels."""
+    """`fit` brings each image to `shape`: channels, height and width."""
 
     paths: np.ndarray
-    size: int
+    shape: tuple[int, int, int]
+    fit: Callable[[Image.Image], Image.Image]
 
     def __getitem__(self, rows: Rows) -> ImageFiles:
-        return ImageFiles(self.paths[rows.numpy() if isinstance(rows, Tensor) else rows], self.size)
+        return replace(self, paths=pick(self.paths, rows))
 
     def encoded(self) -> Iterator[Tensor]:
         return (torch.from_numpy(np.fromfile(path, np.uint8)) for path in self.paths)
 
     def read(self) -> Tensor:
-        images = torch.empty(len(self.paths), 3, self.size, self.size, dtype=torch.uint8)
-        for image, path in zip(images, self.paths, strict=True):
-            try:
-                with Image.open(path) as file:
-                    scaled = resize(file.convert("RGB"), round(self.size / _CROP), InterpolationMode.BICUBIC)
-            except OSError as error:
-                raise InputError(f"{path} cannot be read ({error}). Replace it, or move it away.") from error
-            image.copy_(pil_to_tensor(center_crop(scaled, self.size)))
-        return images
+        images = np.empty((len(self.paths), *self.shape), np.uint8)
+        for row, path in enumerate(self.paths):
+            with opened(path) as image:
+                images[row] = np.atleast_3d(np.asarray(self.fit(image))).transpose(2, 0, 1)
+        return torch.from_numpy(images)

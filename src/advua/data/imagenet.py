@@ -1,16 +1,21 @@
 """ImageNet (Deng et al.; for non-commercial use), or any of its classes, in `imagenet/{train,val}/<wnid>/`."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from timm.data import ImageNetInfo
 from torchvision.datasets.folder import is_image_file
+from torchvision.transforms.functional import InterpolationMode, center_crop, resize
 
 from advua.core.checks import InputError, check_count
 from advua.core.samples import Samples
 from advua.data.image_files import ImageFiles
 from advua.data.splits import Splits
+
+_CROP = 0.875  # of the shorter side, as is usual for ImageNet
 
 
 def load(data_dir: str, size: int) -> Splits:
@@ -35,4 +40,12 @@ def _listed(folder: Path, labels: dict[str, int], size: int) -> Samples:
             "Name it by its wnid, such as n01440764, or move it away."
         )
     y = torch.tensor([labels[path.parent.name] for path in paths])
-    return Samples(ImageFiles(np.array([str(path) for path in paths], dtype=object), size), y)
+    files = np.array([str(path.absolute()) for path in paths], dtype=object)
+    return Samples(ImageFiles(files, (3, size, size), partial(_middle, size=size)), y, files)
+
+
+def _middle(image: Image.Image, size: int) -> Image.Image:
+    middle: Image.Image = center_crop(
+        resize(image.convert("RGB"), round(size / _CROP), InterpolationMode.BICUBIC), size
+    )
+    return middle

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import torch
 
 from advua.core.samples import Samples
+from advua.data.scale import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,6 +13,9 @@ class Splits:
     train: Samples
     test: Samples
     classes: int
+    class_names: list[str] | None = None
+    scale: Scale | None = None  # of a table from the user's file
+    drawn: bool = False  # whether the user's rows were split at random
 
     @classmethod
     def every_fourth_for_test(cls, samples: Samples, classes: int) -> Splits:

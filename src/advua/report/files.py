@@ -1,15 +1,19 @@
-"""`outcomes.csv` and `summary.json`."""
+"""`outcomes.csv`, `summary.json` and the tables that some jobs add."""
 
 import json
 import platform
 from collections.abc import Mapping
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import faiss
+import pandas as pd
 
 from advua.core.files import replacing
+from advua.core.threat import Threat
+from advua.data.splits import Splits
 from advua.study.result import Result
 
 FORMAT = 1
@@ -25,13 +29,49 @@ def summarize(job: Mapping[str, Any], result: Result, seconds: Mapping[str, floa
         "clean_accuracy": result.clean_accuracy,
         "robust_accuracy": result.robust_accuracy,
         "certified_accuracy": result.certified_accuracy,
-        "rates": json.loads(result.rates.to_json(orient="records", double_precision=15)),  # NaN becomes null
+        "rates": _records(result.rates),
+        **({"curve": _records(_milestones(result.curve))} if "smallest" in result.outcomes else {}),
         "seconds": {stage: round(time, 3) for stage, time in {**seconds, **result.seconds}.items()},
     }
 
 
+def describe_data(data: Splits, threat: Threat, trained_elsewhere: bool) -> dict[str, Any]:
+    """What was made of the user's files, and what epsilon means on them."""
+    epsilon, names = threat.epsilon, data.class_names or []
+    reach = data.scale.reach(epsilon) if data.scale else None
+    if reach:
+        moves = ", ".join(f"{column} by {distance:.3g}" for column, distance in list(reach.items())[:3])
+        scale = f"Features are scaled to [0, 1]: epsilon lets an attack move {moves}" + ", ..." * (len(reach) > 3)
+    else:
+        scale = f"Pixels are scaled to [0, 1]: epsilon is {255 * epsilon:.3g} levels of 255"
+    notes = [
+        f"{len(data.train)} training and {len(data.test)} test rows" + ", split by the seed" * data.drawn,
+        f"Classes from 0: {', '.join(names[:10])}" + ", ..." * (len(names) > 10),
+        scale + "; under l2 that length is shared among them all" * (threat.norm == "l2"),
+    ]
+    if data.drawn and trained_elsewhere:
+        notes.append("The model may have been trained on these test rows; give its own in dataset.test_path")
+    return {"classes": names, "epsilon_by_column": reach, "notes": notes}
+
+
 def write_results(folder: Path, result: Result, summary: Mapping[str, Any]) -> None:
-    """Both files are written before either lands, and the summary lands last: it marks a finished job."""
-    with replacing(folder / "summary.json") as summary_draft, replacing(folder / "outcomes.csv") as outcomes_draft:
-        result.outcomes.to_csv(outcomes_draft, index=False)
-        summary_draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    """All files are written before any lands, and the summary lands last: it marks a finished job."""
+    curve = result.curve if "smallest" in result.outcomes else None
+    with ExitStack() as drafts:
+        text = json.dumps(summary, indent=2) + "\n"
+        drafts.enter_context(replacing(folder / "summary.json")).write_text(text, encoding="utf-8")
+        for name, table in {"outcomes": result.outcomes, "curve": curve, "sources": result.sources}.items():
+            path = folder / f"{name}.csv"
+            if table is None:
+                path.unlink(missing_ok=True)  # an earlier job's, in a reused folder
+            else:
+                table.to_csv(drafts.enter_context(replacing(path)), index=False, errors="backslashreplace")
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return json.loads(table.to_json(orient="records", double_precision=15))  # NaN becomes null
+
+
+def _milestones(curve: pd.DataFrame) -> pd.DataFrame:
+    """The budgets 1, 2, 5, 10, 20 and so on, and the last."""
+    return curve[curve.budget.astype(str).str.fullmatch("[125]0*") | (curve.budget == curve.budget.max())]

@@ -6,6 +6,8 @@ from typing import Any
 type Summary = Mapping[str, Any]
 
 _LABELS = {"influence": "influence (ours)"}
+_AIMS = ("victim_class", "target", "max_accuracy_drop")
+_EXTRAS = {"rows": "rows", "noticed": "noticed (%)", "class_robust_after": "rest of class under PGD (%)"}
 
 
 def closing_table(summaries: Sequence[Summary]) -> str:
@@ -15,12 +17,13 @@ def closing_table(summaries: Sequence[Summary]) -> str:
     swept = [key for key in keys if len({job.get(key) for job in overrides}) > 1]
     attacks = list(dict.fromkeys(rate["attack"] for summary in summaries for rate in summary["rates"]))
     certifies = any(summary["certified_accuracy"] is not None for summary in summaries)
-    header = ["selector", *attacks, "accuracy lost", *["certified (%)"] * certifies]
+    extras = [title for key, title in _EXTRAS.items() if any(key in summary["rates"][0] for summary in summaries)]
+    header = ["selector", *attacks, "accuracy lost", *["certified (%)"] * certifies, *extras]
     rows = [[*swept, *header]]
     for summary, job in zip(summaries, overrides, strict=True):
         leading = [job.get(key, "-") for key in swept]
         rows += [[*leading, *(line.get(column, "-") for column in header)] for line in _lines(summary)]
-    notes = [_note(summary) for summary in summaries]
+    notes = [line for summary in summaries for line in (_note(summary), *_data_notes(summary), *_curve(summary))]
     title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
     return "\n".join([title, "", *_align(rows, left=len(swept) + 1), "", *notes])
 
@@ -34,8 +37,12 @@ def _lines(summary: Summary) -> list[dict[str, str]]:
         line[rate["attack"]] = _success(summary, rate)
         line["accuracy lost"] = _percent(rate, "accuracy_drop", digits=1)
         if "certified_after" in rate:
-            for cells, after in ((line, "certified_after"), (floor, "certified_floor")):
-                cells["certified (%)"] = f"{100 * rate['certified_before']:.1f} -> {100 * rate[after]:.1f}"
+            for cells, column in ((line, "certified_after"), (floor, "certified_floor")):
+                cells["certified (%)"] = f"{100 * rate['certified_before']:.1f} -> {100 * rate[column]:.1f}"
+        if "noticed" in rate:
+            line |= {_EXTRAS["rows"]: f"{rate['rows']:.0f}", _EXTRAS["noticed"]: f"{100 * rate['noticed']:.0f}"}
+        if (after := rate.get("class_robust_after")) is not None:
+            line[_EXTRAS["class_robust_after"]] = f"{100 * rate['class_robust_before']:.1f} -> {100 * after:.1f}"
         if rate["floor_success"] is not None:
             floor[rate["attack"]] = _percent(rate, "floor_success", digits=0)
             floor["accuracy lost"] = f"{100 * rate['floor_accuracy_drop']:z.1f}{'':6}"
@@ -56,15 +63,35 @@ def _percent(rate: Summary, name: str, digits: int) -> str:
 def _note(summary: Summary) -> str:
     config, choices = summary["config"], summary["choices"]
     stuck = sum(rate["zero_gradient"] for rate in summary["rates"])
+    norm = " in L2" if config.get("norm") == "l2" else ""
     proven = "" if summary["certified_accuracy"] is None else f"{summary['certified_accuracy']:.1%} certified, "
     return (
         f"{choices['dataset']}, {choices['training']} {choices['model']}, {choices['unlearn']}: "
         f"{summary['clean_accuracy']:.1%} clean, {proven}"
-        f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}; "
+        f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}{norm}; "
         f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"
+        + "".join(f", {name} {config[name]}" for name in _AIMS if config.get(name) is not None)
+        + ", one request for all" * config.get("shared", False)
         + (f"; {stuck} attacks stalled on a zero gradient, which is not robustness" if stuck else "")
         + (f". {summary['model']['warning']}" if summary["model"]["warning"] else "")
     )
+
+
+def _data_notes(summary: Summary) -> list[str]:
+    return [f"  {note}" for note in summary.get("data", {}).get("notes", [])]
+
+
+def _curve(summary: Summary) -> list[str]:
+    if "curve" not in summary:
+        return []
+    lines: dict[tuple[str, str], dict[int, str]] = {}
+    for point in summary["curve"]:
+        lost = "" if point["accuracy_drop"] is None else f" ({100 * point['accuracy_drop']:z.1f})"
+        name = _LABELS.get(point["selector"], point["selector"])
+        lines.setdefault((name, point["attack"]), {})[point["budget"]] = f"{100 * point['success']:.0f}{lost}"
+    header = ["selector", "attack", *map(str, next(iter(lines.values())))]
+    title = "Victims broken (%) by at most so many rows, and in brackets the accuracy that their requests cost"
+    return ["", title, "", *_align([header, *([*names, *cells.values()] for names, cells in lines.items())], 2), ""]
 
 
 def _align(rows: list[list[str]], left: int) -> list[str]:

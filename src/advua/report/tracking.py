@@ -56,6 +56,8 @@ def log_result(logger: Logger, result: Result) -> None:
         metrics[f"accuracy_drop/{selector}"] = rate["accuracy_drop"]
         metrics[f"floor_success/{attack}"] = rate["floor_success"]
         metrics["floor_accuracy_drop"] = rate["floor_accuracy_drop"]
+        for name in {"noticed", "rows", "class_robust_before", "class_robust_after"} & rate.keys():
+            metrics[f"{name}/{selector}"] = rate[name]
         if result.certified_accuracy is not None:
             metrics["certified_accuracy"] = result.certified_accuracy
             metrics["certified_before"] = rate["certified_before"]
@@ -63,3 +65,5 @@ def log_result(logger: Logger, result: Result) -> None:
     logger.log_metrics(metrics)
     if isinstance(logger, WandbLogger):
         logger.log_table("outcomes", dataframe=result.outcomes)
+        if "smallest" in result.outcomes:
+            logger.log_table("curve", dataframe=result.curve)

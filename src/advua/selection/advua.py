@@ -6,7 +6,6 @@ from torch import Tensor
 from advua.core.checks import check_choice, check_count, check_number
 from advua.core.protocols import SearchTask
 from advua.selection.candidates import most_aligned, of_victims_class
-from advua.selection.gains import check_forward_mode
 from advua.selection.greedy import State, greedy_search, initial_state
 from advua.selection.neighbors import by_distance
 from advua.selection.objective import Objective
@@ -18,7 +17,6 @@ class AdvUA:
     """The paper's selector: Algorithm 1 on Eq. 3. `docs/method.md` explains each setting."""
 
     name = "advua"
-    check = staticmethod(check_forward_mode)
 
     lambda1: float = 1.0
     lambda2: float = 10.0

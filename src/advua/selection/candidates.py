@@ -6,7 +6,7 @@ from torch import Tensor
 
 from advua.core.losses import log_odds
 from advua.core.protocols import SearchTask
-from advua.selection.neighbors import own_class_first
+from advua.selection.neighbors import by_distance
 
 
 def most_aligned(task: SearchTask, count: int) -> Tensor:
@@ -17,13 +17,13 @@ def most_aligned(task: SearchTask, count: int) -> Tensor:
     service = task.service
     rows = _loss_direction(service.logits[task.pool], service.train.y[task.pool])
     victim = _loss_direction(service.model.outputs(task.victim)[1], task.victim.y)
-    return task.pool[(rows @ victim[0]).argsort(descending=True, stable=True)[:count]]
+    return task.pool[(rows @ victim.mean(0)).argsort(descending=True, stable=True)[:count]]
 
 
 def of_victims_class(task: SearchTask) -> Tensor:
     """A class that cannot fill the budget is topped up with the nearest other rows."""
-    own = int((task.service.train.y[task.pool] == task.victim.y).sum())
-    return own_class_first(task)[: max(own, task.budget)]
+    own = int(torch.isin(task.service.train.y[task.pool], task.victim.y).sum())
+    return by_distance(task, task.pool, own_class_first=True)[: max(own, task.budget)]
 
 
 def _loss_direction(logits: Tensor, y: Tensor) -> Tensor:

@@ -15,15 +15,22 @@ from advua.selection.objective import Objective, VictimView
 
 
 @dataclass(frozen=True, eq=False)
+class Surroundings:
+    """One victim and the training rows that remain near it, in one model's features."""
+
+    view: VictimView
+    rows: Tensor  # nearest first
+    features: Tensor  # of `rows`
+
+
+@dataclass(frozen=True, eq=False)
 class State:
-    """A model that has unlearned `forgotten`, and the victim's surroundings in its features."""
+    """A model that has unlearned `forgotten`, and each victim's surroundings in it."""
 
     model: Classifier
     forgotten: Tensor
-    view: VictimView
-    rows: Tensor  # remaining training rows, nearest first
-    features: Tensor  # of `rows`
-    value: float  # the objective; -inf once no row is left, or step after step has made the model overflow
+    surroundings: list[Surroundings]
+    value: float  # Eq. 3's sum; -inf once no row is left, or step after step has made the model overflow
 
     @classmethod
     @torch.no_grad()
@@ -37,12 +44,15 @@ class State:
         features: Tensor | None = None,
     ) -> State:
         """Look for the neighbours among `rows`, whose `features` are computed unless given."""
-        view = VictimView.of(model, task.victim)
         features = model.embed(task.service.train, rows) if features is None else features
-        order = nearest(features, view.place, 2 * objective.neighbors + len(forgotten))
-        order = order[~torch.isin(rows[order], forgotten)]
-        value = float(objective(*view.measure(features[order[: objective.neighbors]]))) if len(order) else math.nan
-        return cls(model, forgotten, view, rows[order], features[order], value if math.isfinite(value) else -math.inf)
+        surroundings, value = [], 0.0
+        for victim in task.each_victim:
+            view = VictimView.of(model, victim)
+            order = nearest(features, view.place, 2 * objective.neighbors + len(forgotten))
+            order = order[~torch.isin(rows[order], forgotten)]
+            value += float(objective(*view.measure(features[order[: objective.neighbors]]))) if len(order) else math.nan
+            surroundings.append(Surroundings(view, rows[order], features[order]))
+        return cls(model, forgotten, surroundings, value if math.isfinite(value) else -math.inf)
 
 
 class Scope(Protocol):

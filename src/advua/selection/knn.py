@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from advua.core.protocols import SearchTask
+from advua.selection.neighbors import in_turns
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,10 @@ class KNN:
 
     def __call__(self, task: SearchTask) -> Tensor:
         model = task.service.model
-        victim = task.victim.x.to(model.device)
-        batches = model.batches(task.service.train, task.pool)
-        distances = torch.cat([(x - victim).square_().flatten(1).sum(1) for x, _ in batches])
-        return task.pool[distances.cpu().argsort(stable=True)[: task.budget]]
+        victims = task.victim.x.to(model.device)
+        distances = [
+            torch.stack([(x - victim).square_().flatten(1).sum(1) for victim in victims])
+            for x, _ in model.batches(task.service.train, task.pool)
+        ]
+        rankings = torch.cat(distances, 1).cpu().argsort(stable=True)[:, : task.budget]
+        return task.pool[in_turns(list(rankings))[: task.budget]]

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from advua.core.protocols import SearchTask
-from advua.selection.neighbors import own_class_first
+from advua.selection.neighbors import by_distance
 
 
 @dataclass(frozen=True)
@@ -13,4 +13,4 @@ class KNNClass:
     name = "knn_class"
 
     def __call__(self, task: SearchTask) -> Tensor:
-        return own_class_first(task)[: task.budget]
+        return by_distance(task, task.pool, own_class_first=True)[: task.budget]

@@ -1,6 +1,9 @@
 """Nearest neighbours in feature space, through FAISS."""
 
+from collections.abc import Sequence
+
 import faiss
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -23,14 +26,22 @@ def nearest(points: Tensor, query: Tensor, count: int) -> Tensor:
     return positions[positions >= 0]  # it also pads where a distance is not finite
 
 
-def by_distance(task: SearchTask, rows: Tensor) -> Tensor:
+def in_turns(rankings: Sequence[Tensor]) -> Tensor:
+    """One ranking from those of several victims: each one's best row, then each one's second, with no row twice.
+
+    >>> in_turns([torch.tensor([1, 2, 3]), torch.tensor([2, 4])])
+    tensor([1, 2, 4, 3])
+    """
+    places = torch.cat([torch.arange(len(ranking)) for ranking in rankings])
+    return torch.from_numpy(pd.unique(torch.cat(list(rankings))[places.argsort(stable=True)].numpy()))
+
+
+def by_distance(task: SearchTask, rows: Tensor, own_class_first: bool = False) -> Tensor:
     """`rows`, nearest to the victim first, in the original model's features."""
-    service = task.service
-    return rows[nearest(service.features[rows], service.model.embed(task.victim), len(rows))]
-
-
-def own_class_first(task: SearchTask) -> Tensor:
-    """The pool's rows of the victim's class and then the others, each by distance."""
-    ranked = by_distance(task, task.pool)
-    own = task.service.train.y[ranked] == task.victim.y
-    return torch.cat([ranked[own], ranked[~own]])
+    service, rankings = task.service, []
+    features = service.features[rows]
+    for victim in task.each_victim:
+        ranked = rows[nearest(features, service.model.embed(victim), len(rows))]
+        own = service.train.y[ranked] == victim.y
+        rankings.append(torch.cat([ranked[own], ranked[~own]]) if own_class_first else ranked)
+    return in_turns(rankings)

@@ -10,7 +10,7 @@ from advua.core.gradients import weight_gradient
 from advua.core.protocols import SearchTask
 from advua.selection.gains import first_order_gains
 from advua.selection.greedy import State
-from advua.selection.neighbors import nearest
+from advua.selection.neighbors import in_turns, nearest
 from advua.selection.objective import Objective, VictimView
 
 _HEADROOM = 1.5  # the shortlist reaches this many times as deep as the deepest neighbour so far
@@ -19,25 +19,26 @@ _HEADROOM = 1.5  # the shortlist reaches this many times as deep as the deepest 
 def row_gains(task: SearchTask, objective: Objective, state: State, rows: Tensor, base: Classifier) -> Tensor:
     """What unlearning each of `rows` from `base` next would add to the objective, to first order."""
     count = objective.neighbors
-    neighbors = state.rows[:count]
     gradient = weight_gradient(_objective_terms(task, objective, state), state.model)
     gains = first_order_gains(gradient, base, task.service, rows).double()
-    if len(state.rows) > count:
-        departures = objective.departure_gains(*state.view.measure(state.features[: count + 1])).detach()
-        gains += (rows[:, None] == neighbors).double() @ departures
+    for near in state.surroundings:
+        if len(near.rows) > count:
+            departures = objective.departure_gains(*near.view.measure(near.features[: count + 1])).detach()
+            gains += (rows[:, None] == near.rows[:count]).double() @ departures
     return gains
 
 
 def _objective_terms(task: SearchTask, objective: Objective, state: State) -> Iterator[Tensor]:
-    """Terms whose gradients add up to the objective's: the victim's, then those of each batch of neighbours."""
+    """Terms whose gradients add up to the objective's: a victim's, then those of each batch of its neighbours."""
     model, count = state.model, objective.reach
-    features = state.features[:count].clone().requires_grad_()
-    value = objective.with_turnover(*VictimView.of(model, task.victim).measure(features))
-    (pull,) = torch.autograd.grad(value, features, retain_graph=True)
-    yield value
-    pulls = pull.to(model.device).split(batch_size(model, model.device))
-    for (x, _), part in zip(model.batches(task.service.train, state.rows[:count]), pulls, strict=True):
-        yield (model.features_and_logits(x.clone().requires_grad_())[0] * part).sum()
+    for victim, near in zip(task.each_victim, state.surroundings, strict=True):
+        features = near.features[:count].clone().requires_grad_()
+        value = objective.with_turnover(*VictimView.of(model, victim).measure(features))
+        (pull,) = torch.autograd.grad(value, features, retain_graph=True)
+        yield value
+        pulls = pull.to(model.device).split(batch_size(model, model.device))
+        for (x, _), part in zip(model.batches(task.service.train, near.rows[:count]), pulls, strict=True):
+            yield (model.features_and_logits(x.clone().requires_grad_())[0] * part).sum()
 
 
 class PrintedScope:
@@ -73,7 +74,8 @@ class FastScope:
         self.scores = _totals(gains, subsets)
         self.rescored, self.finalists, self.stepwise = max(rescored, finalists), finalists, stepwise
         self.heads = torch.stack([subset[0] for subset in subsets])
-        self.place, self.shortlist = start.view.place, start.rows
+        self.places = [near.view.place for near in start.surroundings]
+        self.shortlists = [near.rows for near in start.surroundings]
 
     def subsets(self, state: State) -> list[Tensor]:
         left = torch.isin(self.heads, state.forgotten, invert=True).nonzero().flatten()
@@ -86,12 +88,13 @@ class FastScope:
 
     def neighborhood(self, state: State) -> Tensor:
         """The rows that were nearest in the original model, deeper as unlearning brings far ones near."""
-        neighbors = state.rows[: self.objective.neighbors]
-        deepest = max(torch.isin(self.shortlist, neighbors).nonzero().flatten().tolist(), default=0)
-        needed = int(_HEADROOM * (deepest + 1)) + len(self.all_subsets[0])
-        if needed > len(self.shortlist):
-            self.shortlist = nearest(self.task.service.features, self.place, needed)
-        return self.shortlist
+        for victim, (near, shortlist) in enumerate(zip(state.surroundings, self.shortlists, strict=True)):
+            neighbors = near.rows[: self.objective.neighbors]
+            deepest = max(torch.isin(shortlist, neighbors).nonzero().flatten().tolist(), default=0)
+            needed = int(_HEADROOM * (deepest + 1)) + len(self.all_subsets[0])
+            if needed > len(shortlist):
+                self.shortlists[victim] = nearest(self.task.service.features, self.places[victim], needed)
+        return in_turns(self.shortlists)
 
     def _best(self, among: Tensor, count: int) -> Tensor:
         return among[self.scores[among].argsort(descending=True, stable=True)[:count]]

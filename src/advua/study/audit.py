@@ -13,6 +13,7 @@ from advua.core.checks import parse_epsilon
 from advua.core.inputs import as_samples
 from advua.core.modes import with_gradients
 from advua.core.protocols import UnlearningMethod
+from advua.core.threat import usual_epsilon
 from advua.study.methods import resolve, resolve_all
 from advua.study.result import Result
 from advua.study.settings import Settings
@@ -30,10 +31,16 @@ def audit(
     selectors: Any = ("advua", "influence", "knn_class", "knn", "random"),
     attacks: Any = ("fgsm", "pgd", "cw"),
     budget: int = 50,
-    epsilon: float | str = 8 / 255,
+    epsilon: float | str | None = None,
+    norm: str = "linf",
+    target: int | None = None,
+    max_accuracy_drop: float | None = None,
+    smallest: bool = False,
     pool: float | Sequence[int] | Tensor | np.ndarray = 0.1,
     victims: int = 30,
     victim_kind: str = "hard",
+    victim_class: int | None = None,
+    shared: bool = False,
     trials: int = 1,
     accuracy_rows: int = 1000,
     seed: int = 0,
@@ -49,10 +56,16 @@ def audit(
         unlearn: a method, its name, or a function `(model, request) -> model`.
         selectors, attacks: names or objects, or a dict from labels to either.
         budget: rows per request.
-        epsilon: the attacks' L-infinity bound.
+        epsilon: the attacks' bound; by default 8/255, or 0.5 under L2.
+        norm: "linf" or "l2".
+        target: the class that a victim must be given; by default any wrong one.
+        max_accuracy_drop: a request that costs more accuracy than this fraction is noticed, and fails.
+        smallest: whether to also find how few of each request's rows are enough, for `Result.curve`.
         pool: the share of `train` that the attacker holds, or those rows' numbers.
         victims: test rows to attack in each trial.
         victim_kind: "hard" (no attack breaks it before unlearning) or "correct".
+        victim_class: take victims from this class alone.
+        shared: whether one request serves all the victims of a trial.
         trials: repeats with fresh victims and a fresh pool.
         accuracy_rows: size of the fixed test sample on which accuracy lost is measured.
         seed: decides victims, pools and random requests.
@@ -64,8 +77,24 @@ def audit(
         InputError: for anything the caller can fix.
     """
     held = pool.tolist() if isinstance(pool, Tensor | np.ndarray) else list(pool) if isinstance(pool, range) else pool
-    bound = parse_epsilon(epsilon)
-    settings = Settings(budget, bound, held, victims, victim_kind, trials, accuracy_rows, seed, certify)
+    usual = usual_epsilon(norm)
+    settings = Settings(
+        budget=budget,
+        epsilon=parse_epsilon(usual if epsilon is None else epsilon, norm=norm),
+        pool=held,
+        victims=victims,
+        victim_kind=victim_kind,
+        trials=trials,
+        accuracy_rows=accuracy_rows,
+        seed=seed,
+        certify=certify,
+        norm=norm,
+        target=target,
+        victim_class=victim_class,
+        shared=shared,
+        max_accuracy_drop=max_accuracy_drop,
+        smallest=smallest,
+    )
     unlearner = resolve("unlearn", advua.unlearning, unlearn)
     study = Study(
         as_samples("train", train),

@@ -1,6 +1,11 @@
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+
+from advua.core.checks import InputError
+
+_OPTIONAL = "^(certified_.*|class_robust_.*|noticed|rows)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,6 +17,7 @@ class Result:
     robust_accuracy: float
     certified_accuracy: float | None
     seconds: dict[str, float]
+    sources: pd.DataFrame | None = None
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -19,6 +25,21 @@ class Result:
         columns = {"victims": ("success", "size")}
         for name in ("success", "accuracy_drop", "floor_success"):
             columns |= {name: (name, "mean"), f"{name}_se": (name, "sem")}
-        means = ["floor_accuracy_drop", "success_before", *self.outcomes.filter(like="certified").columns]
+        means = ["floor_accuracy_drop", "success_before", *self.outcomes.filter(regex=_OPTIONAL).columns]
         columns |= {name: (name, "mean") for name in means} | {"zero_gradient": ("zero_gradient", "sum")}
         return self.outcomes.groupby(["selector", "attack"], sort=False).agg(**columns).reset_index()
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """For each selector, attack and budget: the share of victims broken, and the mean accuracy that cost."""
+        if "smallest" not in self.outcomes:
+            raise InputError("The curve needs each victim's smallest request. Audit with smallest=True.")
+        budgets, parts = np.arange(self.outcomes.budget.max() + 1), []
+        for (selector, attack), outcomes in self.outcomes.groupby(["selector", "attack"], sort=False):
+            totals = outcomes.groupby("smallest").smallest_accuracy_drop.agg(["size", "sum"])
+            broken, lost = (column for _, column in totals.reindex(budgets, fill_value=0).cumsum().items())
+            success = broken / len(outcomes)
+            error = (success * (1 - success) / (len(outcomes) - 1)) ** 0.5
+            columns = {"budget": budgets, "success": success, "success_se": error, "accuracy_drop": lost / broken}
+            parts.append(pd.DataFrame({"selector": selector, "attack": attack, **columns}))
+        return pd.concat(parts, ignore_index=True)

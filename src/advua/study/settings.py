@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-from advua.core.checks import InputError, check_choice, check_count
+from advua.core.checks import InputError, check_choice, check_count, check_number
+from advua.core.threat import Threat
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,41 @@ class Settings:
     accuracy_rows: int
     seed: int
     certify: bool
+    norm: str
+    target: int | None
+    victim_class: int | None
+    shared: bool
+    max_accuracy_drop: float | None
+    smallest: bool
 
     def __post_init__(self) -> None:
         for name, minimum in {"budget": 0, "victims": 1, "trials": 1, "accuracy_rows": 1, "seed": 0}.items():
             check_count(name, getattr(self, name), minimum)
         check_choice("victim_kind", self.victim_kind, ["hard", "correct"])
-        check_choice("certify", self.certify, [True, False])
+        for name in ("certify", "shared", "smallest"):
+            check_choice(name, getattr(self, name), [True, False])
+        for name in ("target", "victim_class"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), 0)
+        if self.max_accuracy_drop is not None:
+            check_number("max_accuracy_drop", self.max_accuracy_drop)
+            if self.max_accuracy_drop >= 1:
+                raise InputError("max_accuracy_drop is a fraction below 1. For one point, set it to 0.01.")
+        if self.certify and self.norm != "linf":
+            raise InputError("Interval bounds hold for norm=linf alone. Set certify=false.")
         is_share = isinstance(self.pool, Real) and not isinstance(self.pool, bool) and 0 < float(self.pool) <= 1
         if not is_share and not isinstance(self.pool, list | tuple):
             raise InputError(
                 f"pool={self.pool} is not valid. Set pool to the share of the training set that the attacker "
                 "holds, above 0 and at most 1, such as pool=0.1."
             )
+
+    @property
+    def threat(self) -> Threat:
+        return Threat(self.epsilon, self.norm, self.target)
+
+    def notices(self, accuracy_drop: float) -> bool:
+        return self.max_accuracy_drop is not None and accuracy_drop > self.max_accuracy_drop
 
     def pool_size(self, train_rows: int) -> int:
         return len(self.pool) if isinstance(self.pool, Sequence) else max(1, round(self.pool * train_rows))
@@ -47,6 +71,8 @@ class Settings:
                 f"budget={self.budget} is above the {size} rows that the attacker holds. "
                 f"Set budget to {size} or less, or raise pool."
             )
+        if self.max_accuracy_drop is not None and test_rows < 2:
+            raise InputError("max_accuracy_drop needs test rows to watch and others to judge on. Give more test rows.")
         if self.victims * self.trials > test_rows:
             raise InputError(
                 f"victims={self.victims} in each of trials={self.trials} needs more than the {test_rows} "

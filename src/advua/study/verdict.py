@@ -1,4 +1,4 @@
-"""The one place that bounds an attack's proposal and says whether it worked."""
+"""The one place that says whether an attack worked."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,12 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from advua.attacks.ascent import input_gradient, project
+from advua.attacks.aim import aimed, propose
+from advua.attacks.ascent import input_gradient
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.losses import log_odds
 from advua.core.protocols import Attack
 from advua.core.samples import Samples
+from advua.core.threat import Threat
 
 
 def block_rows(samples: Samples) -> int:
@@ -27,31 +29,30 @@ class NonFiniteModel(InputError):
 
 
 class Verdict(NamedTuple):
-    """For each row: whether it is misclassified, and whether it only held where the gradient is zero."""
+    """For each row: whether the attacker won, and whether it only held where the gradient is zero."""
 
     broken: Tensor
     zero_gradient: Tensor
 
 
-def judge(model: Classifier, attack: Attack, samples: Samples, epsilon: float) -> Verdict:
+def judge(model: Classifier, attack: Attack, samples: Samples, threat: Threat) -> Verdict:
     x, y = samples.x.to(model.device), samples.y.to(model.device)
-    proposal = attack(model, x.clone(), y, epsilon).detach()
-    attacked = Samples(project(proposal, x, epsilon), y)
     parts = []
-    for point, label in model.batches(attacked):
-        gradient, logits = input_gradient(model, point, label, log_odds)
+    for point, true_label in model.batches(Samples(propose(attack, model, x, y, threat), y)):
+        view, label = aimed(model, true_label, threat)
+        gradient, logits = input_gradient(view, point, label, log_odds)
         broken = _predict(logits) != label
         parts.append(torch.stack([broken, ~broken & ~gradient.flatten(1).abs().sum(1).gt(0)]))
     return Verdict(*torch.cat(parts, 1).cpu())
 
 
-def resists(model: Classifier, attacks: Iterable[Attack], samples: Samples, epsilon: float) -> Tensor:
+def resists(model: Classifier, attacks: Iterable[Attack], samples: Samples, threat: Threat) -> Tensor:
     """Which rows are classified rightly and withstand every attack. A zero gradient is not robustness."""
     standing = correct(model, samples)
     for attack in attacks:
         for rows in standing.nonzero().flatten().split(block_rows(samples)):
             if len(rows):
-                verdict = judge(model, attack, samples[rows], epsilon)
+                verdict = judge(model, attack, samples[rows], threat)
                 standing[rows] = ~(verdict.broken | verdict.zero_gradient)
     return standing
 

@@ -3,7 +3,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from advua.attacks.ascent import ascend, random_start
+from advua.attacks.ascent import ascend
+from advua.attacks.ball import random_start
 from advua.core.checks import check_count, check_number
 from advua.core.losses import log_odds
 from advua.training.natural import NaturalTraining

@@ -14,6 +14,7 @@ from advua.core.checks import InputError, parse_epsilon
 from advua.core.classifier import Classifier
 from advua.core.modes import exact_arithmetic
 from advua.core.samples import Samples
+from advua.core.threat import Threat
 from advua.data.augment import augment
 from advua.study.verdict import NonFiniteModel, correct, resists
 from advua.training.schedule import Schedule
@@ -79,7 +80,7 @@ class NaturalTraining(LightningModule):
         right = correct(model, held_out)
         self.at_chance = bool(right.sum() <= held_out.y.bincount().max())
         self.held_out_clean.update(right.to(self.device))
-        self.held_out_robust.update(resists(model, [PGD()], held_out, self.epsilon).to(self.device))
+        self.held_out_robust.update(resists(model, [PGD()], held_out, Threat(self.epsilon)).to(self.device))
         self.log_dict({"held_out/clean": self.held_out_clean, "held_out/pgd": self.held_out_robust})
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:

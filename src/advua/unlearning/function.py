@@ -1,12 +1,15 @@
-import copy
+import inspect
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from pkgutil import resolve_name
 
 from torch import nn
 
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
+from advua.core.copies import clone
 from advua.core.protocols import Unlearner
 from advua.core.samples import Request, Samples
 from advua.unlearning.first_order import FirstOrder
@@ -27,7 +30,7 @@ class FunctionUnlearner(Unlearner):
         return self
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:
-        network = self.function(copy.deepcopy(model.network), request)
+        network = self.function(clone(model.network), request)
         if not isinstance(network, nn.Module):
             raise InputError(f"unlearn returned {type(network).__name__}. Make it return the unlearned model.")
         return model.around(network)
@@ -46,3 +49,16 @@ class FunctionUnlearner(Unlearner):
 
     def linearized(self) -> FirstOrder:
         return self.proxy
+
+
+def named_function(function: str | None, **settings: object) -> FunctionUnlearner:
+    """For the command line: the function at a dotted path, which also gets `settings`."""
+    try:
+        unlearn = partial(resolve_name(str(function)), **settings)
+        inspect.signature(unlearn).bind("model", "request")
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"unlearn.function={function} cannot be used ({error}). Name a function (model, request) -> model, "
+            "such as my_package.forgetting.unlearn, and add any other argument with +unlearn.NAME=VALUE."
+        ) from error
+    return FunctionUnlearner(unlearn)

@@ -1,4 +1,3 @@
-import copy
 from dataclasses import dataclass
 
 import torch
@@ -6,6 +5,7 @@ from tqdm.auto import tqdm
 
 from advua.core.checks import check_count, check_number
 from advua.core.classifier import Classifier
+from advua.core.copies import clone
 from advua.core.protocols import Unlearner
 from advua.core.samples import Request, Samples
 from advua.core.seeds import stream
@@ -33,7 +33,7 @@ class UnrollingSGD:
 
     def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> FineTuned:
         # Each row weighs the same, also in a short last batch, or Eq. 26 would not undo it.
-        tuned, row_rate = copy.deepcopy(model).eval(), self.learning_rate / self.batch_size
+        tuned, row_rate = clone(model).eval(), self.learning_rate / self.batch_size
         generator = stream(seed, "fine-tuning")
         epochs = [torch.randperm(len(train), generator=generator) for _ in range(self.epochs)]
         batches = [rows for order in epochs for rows in order.split(self.batch_size)]

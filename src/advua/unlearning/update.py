@@ -1,11 +1,10 @@
 """The two halves of a gradient-based unlearning step."""
 
-import copy
-
 import torch
 import torch.nn.functional as F
 
 from advua.core.classifier import Classifier
+from advua.core.copies import clone
 from advua.core.gradients import weight_gradient
 from advua.core.modes import evaluating, exact_arithmetic, with_gradients
 from advua.core.protocols import Weights
@@ -28,6 +27,6 @@ def move(model: Classifier, step: Weights, rate: float) -> None:
 @with_gradients()
 def moved(model: Classifier, step: Weights, rate: float) -> Classifier:
     """A copy of `model` with the weights W + rate * step."""
-    other = copy.deepcopy(model).eval()
+    other = clone(model).eval()
     move(other, step, rate)
     return other

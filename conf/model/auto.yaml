@@ -1,0 +1,6 @@
+# convnet on images, mlp on a table.
+defaults:
+  - convnet
+  - mlp
+
+_target_: advua.models.auto.auto

@@ -1,0 +1,2 @@
+_target_: null # your class or function; add its arguments with +model.NAME=VALUE
+custom: true

@@ -1,0 +1,1 @@
+"""The user's own data: an .npz file, a CSV file, or class folders of images."""

@@ -1,0 +1,51 @@
+"""The usual mistakes in handing over a model, named before the slow work."""
+
+import torch
+from torch import Tensor
+
+from advua.core.checks import InputError
+from advua.core.classifier import Classifier
+from advua.core.samples import Samples
+from advua.core.seeds import stream
+from advua.study.verdict import correct
+
+_SAMPLE = 500
+
+
+@torch.no_grad()
+def check_outputs(model: Classifier, train: Samples, test: Samples, target: int | None) -> None:
+    x = torch.cat([test[:1].x, train[:3].x]).to(model.device)
+    logits, needed = model(x), max(2, int(train.y.max()) + 1, int(test.y.max()) + 1)
+    if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < needed:
+        found = f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+        raise InputError(
+            f"The model returns {found}, but the labels need logits of shape (rows, {needed}). "
+            "Return one logit per class, and number the labels from 0."
+        )
+    if target is not None and target >= logits.shape[1]:
+        raise InputError(f"target={target} is not a class of the model. Choose from 0 to {logits.shape[1] - 1}.")
+    if (logits >= 0).all() and ((logits.sum(1) - 1).abs() < 1e-4).all():
+        raise InputError("The model returns probabilities, which mask an attack's gradient. Drop its last softmax.")
+    again = model(x[[0] * len(x)])
+    if (again[0] - logits[0]).abs().max() > 1e-3 * logits.abs().max() + 1e-6:
+        raise InputError(
+            "In eval mode, the model's answer for a row changes from one call to the next, so no verdict would hold. "
+            "Look for dropout that ignores self.training, or BatchNorm without running statistics."
+        )
+
+
+def chance_warning(model: Classifier, test: Samples) -> str:
+    """Chance is what the model's own answers would score if they were shuffled.
+
+    Near it is a tenth of the way from there to no mistakes, or with many classes, about twice as much.
+    """
+    sample = test[torch.randperm(len(test), generator=stream(0, "chance"))[:_SAMPLE]]
+    accuracy, logits = float(correct(model, sample).float().mean()), model.outputs(sample)[1]
+    answers, labels = (part.bincount(minlength=logits.shape[1]) / len(sample) for part in (logits.argmax(1), sample.y))
+    chance = float(answers @ labels)
+    if accuracy >= chance + min(0.1 * (1 - chance), chance + 0.02):
+        return ""
+    return (
+        f"The model gets {accuracy:.0%} of the test rows right, and chance is {chance:.0%}. That usually means "
+        "missing or wrong input normalisation, classes in another order than in training, or untrained weights."
+    )
