@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from benchmarks import epoch, evaluation, search, training, unlearning
+from benchmarks import audit, epoch, evaluation, search, training, unlearning
 from benchmarks.jobs import device_of, fitted_job
 
 
@@ -13,7 +13,7 @@ def main() -> None:
     job = fitted_job(*overrides)
     chip = torch.cuda.get_device_name() if device_of(job) == "cuda" else torch.backends.cpu.get_cpu_capability()
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {chip}")
-    for benchmark in (search, evaluation, epoch):
+    for benchmark in (search, audit, evaluation, epoch):
         print()
         benchmark.measure(job)
     for benchmark in (training, unlearning):

@@ -136,7 +136,7 @@ def test_one_command_audits_their_model_and_unlearner_as_the_library_does(run, t
         def forward(self, x):
             return super().forward((x - 0.3) / 0.1)
 
-    unlearn = ["unlearn=custom", "unlearn.function=their_code.forget", "+unlearn.rate=3e-3"]
+    unlearn = ["unlearn=custom", "unlearn.function=their_code.forget", "+unlearn.rate=3e-3", "unlearn.proxy_rate=1e-4"]
     done = run(*own, *unlearn, *SMALL, "smallest=true", "max_accuracy_drop=0.2", "head=fc", "hydra.run.dir=out")
     expected = advua.audit(
         Normalized(theirs),

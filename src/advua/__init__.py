@@ -11,6 +11,7 @@ lazy from advua.selection.influence import Influence
 lazy from advua.study.audit import audit
 lazy from advua.study.result import Result
 lazy from advua.unlearning.first_order import FirstOrder
+lazy from advua.unlearning.function import Function
 lazy from advua.unlearning.retrain import Retrain
 lazy from advua.unlearning.second_order import SecondOrder
 lazy from advua.unlearning.sisa import SISA
@@ -23,6 +24,7 @@ __all__ = [
     "AdvUA",
     "AutoAttack",
     "FirstOrder",
+    "Function",
     "Influence",
     "InputError",
     "Result",

@@ -9,8 +9,8 @@ from advua.core.classifier import Classifier
 from advua.core.gradients import weight_gradient
 from advua.core.losses import margin
 from advua.core.protocols import SearchTask, Weights
-from advua.core.seeds import stream
 from advua.core.samples import Samples
+from advua.core.seeds import stream
 
 POOL = True
 _BORDER = 0.25  # the share of rows, nearest to a decision boundary, that a quiet request might flip
@@ -33,7 +33,11 @@ class Harm:
     def of(cls, task: SearchTask) -> Harm:
         service = task.service
         if cls not in service.shared:
-            rows = service.train[task.pool[torch.randperm(len(task.pool), generator=stream(0, "harm"))[:2000]]] if POOL else task.watch.rows
+            rows = (
+                service.train[task.pool[torch.randperm(len(task.pool), generator=stream(0, "harm"))[:2000]]]
+                if POOL
+                else task.watch.rows
+            )
             service.shared[cls] = cls(service.model, rows)
         harm: Harm = service.shared[cls]
         return harm

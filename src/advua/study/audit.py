@@ -18,7 +18,7 @@ from advua.study.methods import resolve, resolve_all
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.trials import Study
-from advua.unlearning.function import FunctionUnlearner, UnlearnFunction
+from advua.unlearning.function import Function, UnlearnFunction
 
 
 @with_gradients()
@@ -99,7 +99,7 @@ def audit(
     study = Study(
         as_samples("train", train),
         as_samples("test", test),
-        unlearner if isinstance(unlearner, UnlearningMethod) else FunctionUnlearner(unlearner),
+        unlearner if isinstance(unlearner, UnlearningMethod) else Function(unlearner),
         resolve_all("selectors", advua.selection, selectors),
         resolve_all("attacks", advua.attacks, attacks),
         settings,

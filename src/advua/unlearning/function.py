@@ -1,13 +1,13 @@
 import inspect
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
 
 from torch import nn
 
-from advua.core.checks import InputError
+from advua.core.checks import InputError, check_number
 from advua.core.classifier import Classifier
 from advua.core.copies import clone
 from advua.core.protocols import Unlearner
@@ -20,13 +20,16 @@ type UnlearnFunction = Callable[[nn.Module, Request], nn.Module]
 
 
 @dataclass(frozen=True)
-class FunctionUnlearner(Unlearner):
+class Function(Unlearner):
     """The user's own function. It gets a copy of their network, so it may change its argument."""
 
     function: UnlearnFunction
-    proxy: FirstOrder = field(default_factory=FirstOrder)
+    proxy_rate: float = 1e-4  # a search runs on first-order unlearning at this rate
 
-    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> FunctionUnlearner:
+    def __post_init__(self) -> None:
+        check_number("unlearn.proxy_rate", self.proxy_rate, positive=True)
+
+    def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> Function:
         return self
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:
@@ -48,10 +51,10 @@ class FunctionUnlearner(Unlearner):
         return None
 
     def linearized(self) -> FirstOrder:
-        return self.proxy
+        return FirstOrder(self.proxy_rate)
 
 
-def named_function(function: str | None, **settings: object) -> FunctionUnlearner:
+def named_function(function: str | None, proxy_rate: float, **settings: object) -> Function:
     """For the command line: the function at a dotted path, which also gets `settings`."""
     try:
         unlearn = partial(resolve_name(str(function)), **settings)
@@ -61,4 +64,4 @@ def named_function(function: str | None, **settings: object) -> FunctionUnlearne
             f"unlearn.function={function} cannot be used ({error}). Name a function (model, request) -> model, "
             "such as my_package.forgetting.unlearn, and add any other argument with +unlearn.NAME=VALUE."
         ) from error
-    return FunctionUnlearner(unlearn)
+    return Function(unlearn, proxy_rate)
