@@ -7,8 +7,9 @@ INSTALLED := .venv/.installed
 run: $(INSTALLED)
 	$(BIN)/python run.py $(ARGS)
 
+# The tests' tensors are small, so workers of one thread each beat one worker of many.
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

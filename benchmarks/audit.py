@@ -1,6 +1,5 @@
 """A whole audit of 100 victims beside one of a single victim."""
 
-
 import advua
 from advua.job import Job
 from benchmarks.jobs import model_of

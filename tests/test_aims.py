@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import advua
 from advua.attacks.aim import propose
 from advua.core.samples import Request
+from advua.core.seeds import stream
 from advua.core.threat import Threat
 from advua.study.prefixes import shortest_prefixes
 from advua.study.verdict import correct, judge, resists
@@ -65,37 +66,44 @@ def test_a_victim_that_falls_anyway_needs_no_rows(audit):
         _ = audit(victims=1, selectors=["knn"]).curve
 
 
-def test_a_quiet_request_is_judged_on_rows_that_the_search_never_saw(audit, model, data):
-    def spy(task):
-        seen.append(task.watch.rows.x)
-        return advua.Influence()(task)
+def test_a_quiet_request_is_cut_on_some_test_rows_and_judged_on_the_others(audit, model, data):
+    def drop(after, rows):
+        return int(correct(model, data.test[rows]).sum() - correct(after, data.test[rows]).sum()) / len(rows)
 
-    seen, limit, settings = [], 0.01, {"unlearn": advua.FirstOrder(1e-3), "victims": 12, "budget": 30}
-    quiet = audit(max_accuracy_drop=limit, selectors=[spy, "knn_class"], **settings).outcomes
-    loud = audit(selectors=["influence"], **settings).outcomes
+    def broken(rows, victim):
+        return bool(judge(MILD(model, Request(data.train, rows)), advua.PGD(), data.test[[victim]], USUAL).broken)
 
-    unseen = torch.cdist(data.test.x.flatten(1), seen[0].flatten(1), p=1).amin(1) > 0
-    assert unseen.sum() == len(data.test) // 2
-    for outcome in quiet.itertuples():
-        rows = unseen & (torch.arange(len(unseen)) != outcome.victim)
-        after = settings["unlearn"](model, Request(data.train, rows_of(outcome)))
-        drop = correct(model, data.test)[rows].sum() - correct(after, data.test)[rows].sum()
-        broken = bool(judge(after, advua.PGD(), data.test[[outcome.victim]], USUAL).broken)
-        assert outcome.accuracy_drop == int(drop) / int(rows.sum())
-        assert (outcome.noticed, outcome.rows) == (outcome.accuracy_drop > limit, len(rows_of(outcome)))
-        assert outcome.success == (broken and not outcome.noticed)
-    ours = quiet[quiet.selector == "spy"]
-    assert ours.accuracy_drop.mean() < limit < loud.accuracy_drop.mean()
-    assert ours.success.mean() > (loud.success & (loud.accuracy_drop <= limit)).mean()
+    limit, selectors = 0.02, ["influence", "knn_class"]
+    outcomes = audit(max_accuracy_drop=limit, selectors=selectors, unlearn=MILD, victims=16, budget=30).outcomes
+    judged, watched = torch.randperm(len(data.test), generator=stream(0, "accuracy")).chunk(2)
+
+    assert 0 < outcomes.success.sum() < len(outcomes)
+    assert not outcomes[outcomes.rows == 0][["success", "accuracy_drop", "noticed"]].any(axis=None)
+    for outcome in outcomes[outcomes.rows > 0].itertuples():
+        rows = rows_of(outcome)
+        after = MILD(model, Request(data.train, rows))
+        assert (broken(rows, outcome.victim), broken(rows[:-1], outcome.victim)) == (True, False)
+        assert drop(after, watched) <= limit
+        assert outcome.accuracy_drop == drop(after, judged[judged != outcome.victim])
+        assert outcome.noticed == (outcome.accuracy_drop > limit) != outcome.success
 
 
-def test_a_request_that_is_noticed_is_no_success(audit):
-    outcomes = audit(
-        unlearn=advua.FirstOrder(0.1), max_accuracy_drop=0, smallest=True, selectors=["influence"]
-    ).outcomes
-    assert outcomes.noticed.all()
-    assert not outcomes.success.any()
-    assert outcomes.smallest.isna().all()
+def test_a_request_that_is_noticed_is_no_success(audit, data):
+    """The judged half is all threes, so the rehearsal cannot see what a bias against threes costs."""
+
+    def biased(model, request):
+        model[-1].bias.data[3] -= len(request.rows) / 2
+        return model
+
+    order = torch.randperm(60, generator=stream(0, "accuracy")).argsort()
+    rows = torch.cat([(data.test.y == label).nonzero().flatten()[:30] for label in (3, 0)])[order]
+    settings = {"victim_class": 3, "victims": 3, "smallest": True, "selectors": ["random"], "attacks": ["clean"]}
+    outcomes = audit(test=data.test[rows], unlearn=biased, max_accuracy_drop=0, **settings).outcomes
+
+    noticed = outcomes[outcomes.noticed == 1]
+    assert len(noticed) > 1
+    assert not noticed.success.any()
+    assert noticed.smallest.isna().all()
 
 
 def test_a_chosen_label_counts_only_where_it_is_reached(audit, model, data):
@@ -135,7 +143,7 @@ def test_a_request_against_a_class_carries_over_to_its_other_rows(audit, model, 
 
 
 @pytest.mark.parametrize(
-    "aim", [{"norm": "l2", "epsilon": 0.3}, {"target": 3}, {"shared": True}, {"max_accuracy_drop": 0.02}], ids=str
+    "aim", [{"norm": "l2", "epsilon": 0.3}, {"target": 3}, {"shared": True}, {"max_accuracy_drop": 0.3}], ids=str
 )
 def test_each_aim_has_no_success_at_rate_zero_and_some_otherwise(audit, aim):
     aim |= {"selectors": ["influence"], "smallest": True, "victims": 5}

@@ -2,8 +2,10 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import timm
@@ -30,6 +32,11 @@ class Net(nn.Module):
 
     def forward(self, x):
         return self.fc(self.norm(self.conv(x)).relu().view(len(x), -1))
+
+
+class Wrapping(Net):
+    def forward(self, x):
+        return {"logits": super().forward(x)}
 
 
 def forget(model, request, rate):
@@ -80,6 +87,8 @@ SAVERS = {
     "epoch=3-step=10.ckpt": save_with_lightning,
     "parallel.pt": lambda net, path: torch.save({"net": nn.DataParallel(net).state_dict(), "epoch": 3}, path),
     "compiled.pt": lambda net, path: torch.save(torch.compile(net).state_dict(), path),
+    "list.pt": lambda net, path: torch.save([net.state_dict(), np.mean([0.9]), np.ones(2), partial(max, 1)], path),
+    "with a loss.pt": lambda net, path: torch.save(net.state_dict() | {"criterion.weight": torch.ones(10)}, path),
     "resumable.tar": lambda net, path: torch.save({"model": net.state_dict(), "rng": torch.get_rng_state()}, path),
 }
 
@@ -174,7 +183,7 @@ def test_a_cached_model_serves_as_a_checkpoint(make_job):
 
 
 def test_without_a_checkpoint_their_model_is_trained_and_cached_by_its_code(make_job, theirs):
-    overrides = ["model=custom", "model._target_=their_code.Net", "+model.width=4", "trainer.max_epochs=2", *SMALL]
+    overrides = ["model=custom", "model._target_=their_code.Wrapping", "+model.width=4", "trainer.max_epochs=2", *SMALL]
     job = make_job(*overrides)
     assert job.result().clean_accuracy > 0.6
     assert make_job(*overrides).fit.key() == job.fit.key()

@@ -9,10 +9,12 @@ from test_selectors import unlearned
 
 from advua import Influence
 from advua.core.losses import margin
+from advua.core.samples import Request
 from advua.core.threat import Threat
 from advua.selection.exposure import Exposure, Goal
 from advua.selection.harm import Harm, price_of_harm
 from advua.selection.sketch import Sketch
+from advua.study.verdict import correct
 
 
 def flat_gradients(network, samples):
@@ -88,16 +90,28 @@ def test_harm_starts_at_zero_and_its_gradient_foretells_a_small_step(model, data
     assert harm.at(model)[0] == pytest.approx(1e-2 * float(flat(slope.values()).square().sum()), rel=0.05)
 
 
-@given(seed=st.integers(0, 99), count=st.integers(1, 10), allowance=st.floats(0, 20))
-def test_harm_is_priced_only_where_the_best_rows_would_do_too_much(seed, count, allowance):
+@given(seed=st.integers(0, 99), count=st.integers(1, 10), allowance=st.floats(0, 20), share=st.floats(0, 1))
+def test_harm_is_priced_until_it_is_allowed_but_never_below_the_gain_needed(seed, count, allowance, share):
     torch.manual_seed(seed)
     gains, noise = torch.randn(2, 300)
-    harms = gains + noise
+    harms, best = gains + noise, gains.topk(count)
 
-    price = price_of_harm(gains, harms, count, allowance)
+    def taken(needed):
+        return (gains - price_of_harm(gains, harms, count, allowance, needed) * harms).topk(count).indices
 
-    assert harms[(gains - price * harms).topk(count).indices].sum() <= allowance
-    assert (price == 0) == (harms[gains.topk(count).indices].sum() <= allowance)
+    assert harms[taken(-torch.inf)].sum() <= allowance
+    assert torch.equal(taken(-torch.inf), best.indices) == (harms[best.indices].sum() <= allowance)
+    assert gains[taken(share * best.values.sum())].sum() >= share * best.values.sum()
+
+
+def test_a_quiet_search_costs_less_accuracy_on_rows_that_it_never_saw(make_task, model, data):
+    def lost(task):
+        after = task.service.unlearner(model, Request(data.train, Influence()(task)))
+        return int(correct(model, data.test).sum() - correct(after, data.test).sum())
+
+    task = make_task(budget=30, rate=5e-4)
+    tasks = [replace(task, victim=data.test[[victim]]) for victim in range(8)]
+    assert sum(lost(replace(task, quiet=True)) for task in tasks) < 0.8 * sum(map(lost, tasks))
 
 
 @pytest.mark.parametrize(("rows", "budget", "rate"), [(1, 1, 1e-4), (12, 12, 1e-4), (40, 3, 0), (101, 23, 1e30)])

@@ -57,6 +57,7 @@ TABLES = {
     "upper case": TABLE.rename(columns={"label": " LABEL "}).to_csv(index=False),
     "label first": TABLE[["label", *"abcd"]].to_csv(index=False),
     "text labels": NAMED.to_csv(index=False),
+    "padded labels": TABLE.assign(label=TABLE.label.map("{:02}".format)).to_csv(index=False),
     "labels from 1": TABLE.assign(label=TABLE.label + 1).to_csv(index=False),
     "codes as labels": TABLE.assign(label=TABLE.label.map({0: -1, 1: 9, 2: 10})).to_csv(index=False),
     "decimal commas": TABLE.astype(float).to_csv(index=False, sep=";", decimal=","),
@@ -121,6 +122,7 @@ def test_lines_are_those_of_an_editor_and_classes_may_be_given(tmp_path):
         ("a,label\n1,x\nnan,y\n", "csv:3 has 'nan'"),
         ("a,label\nred,x\n", "dataset.ignore"),
         ("a,label\n1,x\n2,\n", "csv:3 has no label"),
+        ("a,label\n1,0\n2,NA\n", "csv:3 has no label"),
         ("a,label\n1,5,x\n", "3 cells.*semicolons"),
         ('a,label\n"1,234",x\n', "decimals or thousands"),
         ("a;label\n1,5;x\n1.234;y\n", "csv:3 has a point"),
@@ -152,9 +154,31 @@ def test_each_form_of_npz_gives_the_clean_rows(tmp_path, form):
     assert_same(advua.load_data(npz_file(tmp_path, **ARRAYS[form])), clean)
 
 
+def test_black_and_white_flags_and_flattened_pixels_keep_their_scale(tmp_path, make_job):
+    masks = advua.load_data(npz_file(tmp_path, x=(GREY > 99).astype(np.uint8), y=LABELS))
+    flags = advua.load_data(table_file(tmp_path, "a,b,label\n" + "True,0.5,x\nFALSE,1,y\n" * 3))
+    images = advua.load_data(npz_file(tmp_path, x=GREY, y=LABELS))
+    flat = npz_file(tmp_path, x=GREY.reshape(60, 64), y=LABELS)
+
+    assert masks.train.x.unique().tolist() == [0, 1]
+    assert torch.equal(flags.train.x[:, 0], 1.0 - flags.train.y)
+    assert torch.equal(advua.load_data(flat).train.x, images.train.x.flatten(1))
+    own = ["model=custom", "model._target_=torch.nn.Linear", "+model.in_features=64", "+model.out_features=10"]
+    with pytest.raises(advua.InputError, match=r"normalize\.std=255"):
+        make_job("dataset=custom", f"dataset.path={flat}", *own, *SMALL, "trainer.max_epochs=0")
+
+
+def test_a_class_is_given_by_its_label_in_the_file(tmp_path, make_job):
+    own = ["dataset=custom", f"dataset.path={table_file(tmp_path, TABLES['labels from 1'])}", *SMALL]
+    settings = make_job(*own, "victim_class=3", "target=1").study.settings
+    assert (settings.victim_class, settings.target) == (2, 0)
+    with pytest.raises(advua.InputError, match="1, 2, 3"):
+        make_job(*own, "target=0")
+
+
 def test_an_npz_keeps_its_own_split_and_its_class_numbers(tmp_path):
     kept = LABELS != 4
-    path = npz_file(tmp_path, x_train=GREY[kept], y_train=LABELS[kept], test_x=GREY[:5], test_y=LABELS[:5])
+    path = npz_file(tmp_path, x=GREY[kept], y=LABELS[kept], test_x=GREY[:5], test_y=LABELS[:5])
     data = advua.load_data(path)
     assert torch.equal(data.train.raw()[:, 0], torch.tensor(GREY[kept]))
     assert (data.train.y.tolist(), data.test.sources[3]) == (LABELS[kept].tolist(), f"{path}:test_x[3]")
@@ -166,6 +190,7 @@ def test_an_npz_keeps_its_own_split_and_its_class_numbers(tmp_path):
         ({"arr_0": GREY, "arr_1": LABELS}, "holds arr_0, arr_1. Name"),
         ({"x": GREY, "y": LABELS[1:]}, "one label for each"),
         ({"x": GREY, "y": LABELS.astype(object)}, "Python objects"),
+        ({"x": GREY // 15, "y": LABELS}, "0 to 16.*own scale"),
         ({"x": GREY / 64 - 1, "y": LABELS}, "normalised already"),
         ({"x": np.where(np.arange(60)[:, None, None] == 7, np.nan, GREY), "y": LABELS}, r"x\[7\] holds NaN"),
         ({"x": np.zeros((60, 3, 5, 3)), "y": LABELS}, "channels"),
@@ -215,17 +240,21 @@ def test_each_form_of_image_gives_the_clean_rows_whatever_lies_beside_it(tmp_pat
 
 
 def test_folders_keep_their_own_split_and_trace_each_row_to_its_file(tmp_path):
-    for split in ("Train", "val"):
+    for split in ("Training", "val"):
         image_folder(tmp_path / "set" / split, pixels=COLOUR)
     data = advua.load_data(tmp_path / "set")
     assert (len(data.train), len(data.test), data.drawn) == (60, 60, False)
     for pixels, label, source in zip(data.train.raw(), data.train.y, map(Path, data.train.sources), strict=True):
         assert np.array_equal(pixels.permute(1, 2, 0), COLOUR[int(source.stem)])
-        assert source.parent.parts[-2:] == ("Train", data.class_names[label])
+        assert source.parent.parts[-2:] == ("Training", data.class_names[label])
     assert advua.load_data(tmp_path / "set", size=4, channels=1).shape == (1, 4, 4)
 
 
 def test_a_doubtful_folder_gets_its_cause(tmp_path):
+    for site in "ab":
+        image_folder(tmp_path / "sites" / site)
+    with pytest.raises(advua.InputError, match="either level"):
+        advua.load_data(tmp_path / "sites")
     root = image_folder(tmp_path / "saved")
     for name, message in [("broken.jpg", "broken.jpg cannot be read"), ("phone.HEIC", "Convert")]:
         (root / "1" / name).write_text("no image")
@@ -262,7 +291,7 @@ def test_a_large_dataset_is_streamed(data, monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
 def test_memory_does_not_follow_the_size_of_the_file(tmp_path):
-    rows = np.broadcast_to(np.uint8(7), (6000, 200, 200, 3))  # 720 MB
+    rows = np.broadcast_to(np.uint8(77), (6000, 200, 200, 3))  # 720 MB
     path = npz_file(tmp_path, save=np.savez_compressed, x=rows, y=np.arange(6000) % 2)
     script = f"""
 import re, advua
@@ -272,7 +301,7 @@ train = load({str(path)!r}).train
 print(sum(int(train[start : start + 50].raw().max()) for start in range(0, 4500, 50)), peak() - before)
 """
     total, kilobytes = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert total == 7 * 90
+    assert total == 77 * 90
     assert kilobytes < 100_000
 
 

@@ -57,7 +57,7 @@ FORMS = {
     "frozen": lambda network: network.requires_grad_(False),
     "pruned": pruned,
     "no forward mode": lambda network: network.insert(4, Then(nn.Identity(), BackwardOnly.apply)),
-    "squeezing": lambda network: Then(network, torch.squeeze),
+    "squeezing": lambda network: Then(network.insert(-1, Then(nn.Identity(), torch.squeeze)), torch.squeeze),
     "branching on its data": lambda network: Then(network, lambda z: z if z.sum().item() < 1e9 else -z),
     "with a logits field": lambda network: Then(network, lambda z: SimpleNamespace(logits=z)),
     "with a logits key": lambda network: Then(network, lambda z: {"logits": z}),
@@ -144,6 +144,14 @@ def test_other_architectures_are_searched_and_chance_is_named(audit, caplog, kin
     assert "normalisation" in caplog.text
 
 
+def test_an_unlearner_may_view_the_weights_as_one_vector(audit):
+    def shrink(model, request):
+        nn.utils.vector_to_parameters(0.5 * nn.utils.parameters_to_vector(model.parameters()), model.parameters())
+        return model
+
+    assert audit(unlearn=shrink, selectors=["random"], victims=2).outcomes.accuracy_drop.min() > 0.1
+
+
 def test_a_trained_model_draws_no_warning(audit, caplog):
     audit(victims=1, selectors=["random"])
     assert not caplog.text
@@ -156,6 +164,7 @@ def test_a_trained_model_draws_no_warning(audit, caplog):
         (lambda network: Then(network, F.dropout), "changes from one call"),
         (lambda network: network.insert(0, nn.BatchNorm2d(1, track_running_stats=False)), "running statistics"),
         (lambda network: Then(network, lambda z: (z, z)), "returns a tuple"),
+        (lambda network: network.insert(4, Then(nn.Identity(), torch.detach)), "no_grad or detach"),
         (lambda network: network.state_dict(), "Pass an nn.Module"),
         (lambda network: nn.Flatten(), "no parameters"),
     ],

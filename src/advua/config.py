@@ -39,13 +39,20 @@ def plain(config: DictConfig) -> dict[str, Any]:
     return {str(key): value for key, value in OmegaConf.to_container(config, resolve=True).items()}  # type: ignore[union-attr]
 
 
-def read_settings(config: DictConfig) -> Settings:
+def read_settings(config: DictConfig, class_names: list[str] | None = None) -> Settings:
+    """On the user's own data a class is given by its label, which only `class_names` can turn into a number."""
     usual_epsilon(config.norm)  # names a wrong norm before the default epsilon trips on it
     values = {field.name: config[field.name] for field in fields(Settings)}
     check_choice("defense.name", config.defense.name, ["none"])
     check_choice("logger.mode", config.logger.get("mode") or "online", ["online", "offline", "disabled"])
     parse_epsilon(config.training.epsilon, "training.epsilon")
     values["epsilon"] = parse_epsilon(config.epsilon, norm=config.norm)
+    for name in ("target", "victim_class"):
+        if config.dataset.name == "custom" and values[name] is not None:
+            label, values[name] = str(values[name]), None
+            if class_names:
+                check_choice(name, label, class_names)
+                values[name] = class_names.index(label)
     return Settings(**values)
 
 

@@ -60,6 +60,7 @@ class Job:
             raise _untrained("unlearning has no training to repeat")
         with self.stopwatch("data"):
             data: Splits = build("dataset", config.dataset.load)
+        settings = read_settings(config, data.class_names)
         self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings)
         if isinstance(unlearner, SISA):
             unlearner.partition(len(data.train), settings.seed)

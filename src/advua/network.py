@@ -12,9 +12,11 @@ from torch import nn
 
 from advua.config import build, plain
 from advua.core.checks import InputError
+from advua.core.copies import plain_copy
 from advua.data.splits import Splits
+from advua.models.adapted import Adapted
 from advua.models.checkpoint import Mismatch, load_weights, read_checkpoint
-from advua.models.normalize import Contiguous, NormalizeChannels, given_normalization
+from advua.models.normalize import NormalizeChannels, given_normalization
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +44,13 @@ def make_network(config: DictConfig, data: Splits) -> nn.Module:
     if tensors is not None:
         load_weights(inner, tensors, key)
     if data.scale and (tensors is not None or not config.trainer.max_epochs):
+        if data.scale.pixels and normalize is None:
+            raise InputError(
+                "The table looks like pixels from 0 to 255, which the model may have been trained on as they are "
+                "or divided. Set normalize.mean=0, and normalize.std=1 or normalize.std=255."
+            )
         before.insert(0, data.scale)  # it was trained on the file's own values
-    return nn.Sequential(*before, Contiguous(), inner)
+    return Adapted(*before, inner)
 
 
 def is_custom(config: DictConfig) -> bool:
@@ -63,12 +70,15 @@ def describe(config: DictConfig, network: nn.Module) -> object:
 def _custom(node: DictConfig) -> nn.Module:
     if not node._target_:
         raise InputError("model=custom needs model._target_, such as model._target_=my_package.nets.Net.")
-    network = build("model", OmegaConf.create({key: value for key, value in plain(node).items() if key != "custom"}))
-    if not isinstance(network, nn.Module):
-        raise InputError(
-            f"model._target_ gave a {type(network).__name__}. Name a class or function that gives a module."
+    try:
+        network = build(
+            "model", OmegaConf.create({key: value for key, value in plain(node).items() if key != "custom"})
         )
-    return network.float()
+    except OSError as error:
+        raise InputError(
+            f"{node._target_} failed to build the model ({error}). Check the files that it needs."
+        ) from error
+    return plain_copy(network)
 
 
 def _timms_normalization(network: Any, data: Splits) -> nn.Module:

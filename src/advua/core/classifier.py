@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -63,12 +64,7 @@ class Classifier(nn.Module):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def forward(self, x: Tensor) -> Tensor:
-        output = self.network(x.clone(memory_format=self.layout))  # a network may work in place
-        logits: Tensor = (
-            output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
-        )
-        squeezed = isinstance(logits, Tensor) and logits.ndim == 1 and len(x) == 1
-        return logits[None] if squeezed else logits
+        return logits_in(self.network(x.clone(memory_format=self.layout)), len(x))  # a network may work in place
 
     def features_and_logits(self, x: Tensor) -> tuple[Tensor, Tensor]:
         parts, logits = self.head_inputs_and_logits(x)
@@ -116,7 +112,7 @@ class Classifier(nn.Module):
         """Convolutions run faster in this layout, but a network that calls `view` cannot take it."""
         try:
             self._lay_out(torch.channels_last)
-            if isinstance(logits := self(example), Tensor):  # a study names any other output
+            if isinstance(logits := self(example), Tensor) and logits.requires_grad:  # a study names any other case
                 logits.sum().backward()
         except RuntimeError:
             self._lay_out(torch.contiguous_format)
@@ -132,9 +128,11 @@ class Classifier(nn.Module):
         names = {module: name for name, module in voters[0].named_modules()}
         ran: list[nn.Module] = []
         sizes: list[int] = []
+        first_sizes: dict[nn.Module, tuple[int, ...]] = {}
 
         def record(module: nn.Module, inputs: tuple[object, ...]) -> None:
             ran.append(module)
+            first_sizes[module] = inputs[0].shape[:1] if inputs and isinstance(inputs[0], Tensor) else ()
             if not any(True for _ in module.children()):
                 sizes.extend(part.nbytes for part in inputs if isinstance(part, Tensor))
 
@@ -146,16 +144,24 @@ class Classifier(nn.Module):
             except (RuntimeError, ValueError, AssertionError) as error:
                 raise InputError(
                     f"The model cannot run on inputs of shape {tuple(example.shape)} ({error}). "
-                    "Give it the data it was made for; images are (rows, channels, height, width), in float32."
+                    "Give it the data it was made for: images are (rows, channels, height, width), set for folders by "
+                    "dataset.channels and dataset.size. It runs in float32, so its code must not cast to half."
                 ) from error
-        found = [names[layer] for layer in _heads(ran, names, head)]
+        by_row = [layer for layer in ran if first_sizes[layer] == (len(example),)]  # not sequence-first
+        found = [names[layer] for layer in _heads(by_row, names, head)]
         if not found:
             missing = "layer with weights" if head is None else f"layer named {head!r}"
             raise InputError(
-                f"The model runs no {missing}. Set head to the layer whose input is the features, "
-                f"such as head={names[ran[-1]]!r}."
+                f"The model runs no {missing} on a batch with its rows first. "
+                f"Set head to the layer whose input is the features, such as head={names[by_row[-1]]!r}."
             )
         self.head, self.row_bytes = found[-1], max(1, len(voters) * sum(sizes) // len(example))
+
+
+def logits_in(output: Any, rows: int) -> Tensor:
+    """A network may wrap its logits, or squeeze those of a single row."""
+    logits: Tensor = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
+    return logits[None] if isinstance(logits, Tensor) and logits.ndim == 1 and rows == 1 else logits
 
 
 def _heads(ran: list[nn.Module], names: Mapping[nn.Module, str], head: str | None) -> list[nn.Module]:
@@ -171,4 +177,4 @@ def _heads(ran: list[nn.Module], names: Mapping[nn.Module, str], head: str | Non
 
 def side_by_side(parts: Iterable[Tensor]) -> Tensor:
     """Shapes: (N, ...) each -> (N, D)."""
-    return torch.cat([part.flatten(1) for part in parts], 1)
+    return torch.cat([torch.atleast_2d(part).flatten(1) for part in parts], 1)

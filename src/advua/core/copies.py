@@ -33,8 +33,10 @@ def plain_copy(network: object) -> nn.Module:
         return plain_copy(network.get_submodule("_orig_mod"))
     if isinstance(network, torch.jit.ScriptModule):
         raise InputError("A TorchScript model hides its layers. Pass the nn.Module that it was made from.")
+    if any("quantized" in type(layer).__module__.split(".") for layer in network.modules()):
+        raise InputError("A quantised layer has no gradient. Pass the model from before quantisation.")
     if next(network.parameters(), None) is None:
-        raise InputError("The model has no parameters for unlearning to move. If it is quantised, pass the original.")
+        raise InputError("The model has no parameters for unlearning to move. Pass the whole network.")
     try:
         return clone(network).float()
     except (TypeError, RuntimeError) as error:

@@ -1,5 +1,6 @@
 """What an attack, an unlearner and a selector must offer, and what a selector is told."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -66,7 +67,7 @@ class Service:
     train: Samples
     unlearner: Unlearner
     progress: bool = False
-    shared: dict[object, Any] = field(default_factory=dict, init=False)  # work that a selector keeps for later victims
+    _kept: dict[object, tuple[Tensor, Any]] = field(default_factory=dict, init=False)
 
     @property
     def features(self) -> Tensor:
@@ -81,13 +82,13 @@ class Service:
     def _outputs(self) -> tuple[Tensor, Tensor]:
         return self.model.outputs(self.train, progress=self.progress)
 
-
-@dataclass(frozen=True, eq=False)
-class Watch:
-    """A request must cost at most `limit` of accuracy. The attacker may estimate that on `rows`."""
-
-    limit: float
-    rows: Samples
+    def kept[Work](self, name: object, pool: Tensor, make: Callable[[], Work]) -> Work:
+        """Work on a pool that serves all its victims. Only the latest pool's is kept."""
+        if name not in self._kept or not torch.equal(self._kept[name][0], pool):
+            self._kept.pop(name, None)  # first, as it may be large
+            self._kept[name] = pool.clone(), make()
+        work: Work = self._kept[name][1]
+        return work
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ class SearchTask:
     budget: int
     threat: Threat
     generator: torch.Generator
-    watch: Watch | None = None
+    quiet: bool = False  # whether the request should also cost little accuracy
 
     @property
     def epsilon(self) -> float:

@@ -61,7 +61,7 @@ class Request:
 
     @property
     def x(self) -> Tensor:
-        return self.train[self.rows].x.to(self.device)
+        return self.train[self.rows].x.contiguous().to(self.device)
 
     @property
     def y(self) -> Tensor:

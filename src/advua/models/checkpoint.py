@@ -1,6 +1,7 @@
 """Loading someone's weights without running any code from the file."""
 
 import pickle
+import re
 import zipfile
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ from advua.core.protocols import Weights
 
 _LISTED = 8
 _COUNTER = "num_batches_tracked"  # of no use in eval mode, and older files lack it
+_BYSTANDER = re.compile(r"^(criterion|loss\w*)\.|total_(ops|params)$")  # a loss's weights; a profiler's counts
 
 
 class Mismatch(InputError):
@@ -35,8 +37,11 @@ def read_checkpoint(path: Path) -> Weights:
         )
     try:
         tensors = dict(_tensors(load_file(path) if safetensors else _unpickled(path)))
-    except pickle.UnpicklingError:
-        tensors = {}
+    except (pickle.UnpicklingError, TypeError) as error:
+        raise InputError(
+            f"checkpoint={path} has an object, or a pickle protocol, that cannot be passed over without running "
+            "pickled code, which is never done. Save the weights alone, with torch.save(model.state_dict(), path)."
+        ) from error
     except (OSError, EOFError, RuntimeError, ValueError, LookupError, SafetensorError) as error:
         raise InputError(f"checkpoint={path} is damaged or is no checkpoint ({error}). Copy it again.") from error
     if not tensors:
@@ -49,12 +54,13 @@ def read_checkpoint(path: Path) -> Weights:
 
 def load_weights(network: nn.Module, tensors: Weights, key: str | None) -> None:
     """Find the network's weights among `tensors`, under whatever prefix a trainer or a wrapper gave them."""
-    own = {name: tensor for name, tensor in network.state_dict().items() if isinstance(tensor, Tensor)}
+    state = {name: tensor for name, tensor in network.state_dict().items() if isinstance(tensor, Tensor)}
+    own = {_uncompiled(name): tensor for name, tensor in state.items()}
     prefix = _prefix(own, tensors, key)
     found = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
     faults = {
         "missing from the file": [name for name in own if name not in found and not name.endswith(_COUNTER)],
-        "not in the model": [name for name in found if name not in own],
+        "not in the model": [name for name in found if name not in own and not _BYSTANDER.search(name)],
         "of another shape": [
             f"{name} ({list(found[name].shape)} in the file, {list(tensor.shape)} in the model)"
             for name, tensor in own.items()
@@ -64,7 +70,7 @@ def load_weights(network: nn.Module, tensors: Weights, key: str | None) -> None:
     if lines := [f"{len(names)} {fault}: {_some(names)}" for fault, names in faults.items() if names]:
         advice = "Check model and its settings; for torchvision's or timm's own layers, use model=timm or model=custom."
         raise Mismatch("\n  ".join(["The checkpoint does not fit the model. Keys:", *lines]) + f"\n{advice}")
-    network.load_state_dict(found, strict=False)
+    network.load_state_dict({name: found.get(_uncompiled(name), state[name]) for name in state}, strict=False)
 
 
 def _prefix(own: Weights, tensors: Weights, key: str | None) -> str:
@@ -88,12 +94,22 @@ def _prefix(own: Weights, tensors: Weights, key: str | None) -> str:
 def _unpickled(path: Path) -> object:
     """torch refuses a file that names any class, as Lightning's hyper-parameters do. Each gets an inert stand-in."""
     strangers = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    stand_ins: list[Any] = [(_Inert, name) for name in strangers]
+    stand_ins: list[Any] = [
+        (_Opaque if name.startswith(("numpy", "functools")) else _Container, name) for name in strangers
+    ]
     with torch.serialization.safe_globals(stand_ins):
         return torch.load(path, "cpu", weights_only=True)
 
 
-class _Inert:
+class _Opaque:
+    """Takes any arguments and any state, and keeps none."""
+
+    def __init__(self, *arguments: object) -> None: ...
+
+    def __setstate__(self, state: object) -> None: ...
+
+
+class _Container:
     """Takes any arguments, and gives an empty container that the unpickler may fill."""
 
     def __new__(cls, *arguments: object) -> Any:
@@ -101,13 +117,17 @@ class _Inert:
 
 
 def _tensors(content: object, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-    if isinstance(content, Mapping):
-        for key, value in content.items():
-            name = f"{prefix}{key}".replace("_orig_mod.", "")  # from torch.compile
-            if isinstance(value, Tensor):
-                yield name, value
-            else:
-                yield from _tensors(value, f"{name}.")
+    entries = enumerate(content) if isinstance(content, list | tuple) else ()
+    for key, value in content.items() if isinstance(content, Mapping) else entries:
+        name = _uncompiled(f"{prefix}{key}")
+        if isinstance(value, Tensor):
+            yield name, value
+        else:
+            yield from _tensors(value, f"{name}.")
+
+
+def _uncompiled(name: str) -> str:
+    return name.replace("_orig_mod.", "")
 
 
 def _some(names: list[str]) -> str:

@@ -30,13 +30,6 @@ class NormalizeChannels(nn.Module):
         return (x - self.mean) / self.std
 
 
-class Contiguous(nn.Module):
-    """Our images may be channels-last in memory, which a model that calls `view` cannot take."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.contiguous()
-
-
 def given_normalization(mean: Any, std: Any, shape: tuple[int, ...]) -> NormalizeChannels | None:
     """The user's own: one number, or one for each channel or column."""
     if mean is None and std is None:

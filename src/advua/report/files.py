@@ -49,6 +49,8 @@ def describe_data(data: Splits, threat: Threat, trained_elsewhere: bool) -> dict
         f"Classes from 0: {', '.join(names[:10])}" + ", ..." * (len(names) > 10),
         scale + "; under l2 that length is shared among them all" * (threat.norm == "l2"),
     ]
+    if data.scale and trained_elsewhere:
+        notes.append("The model is given the file's own values, and then any normalize.mean and normalize.std apply")
     if data.drawn and trained_elsewhere:
         notes.append("The model may have been trained on these test rows; give its own in dataset.test_path")
     return {"classes": names, "epsilon_by_column": reach, "notes": notes}

@@ -12,7 +12,7 @@ from advua.core.protocols import SearchTask, Weights
 from advua.core.samples import Samples
 from advua.core.seeds import stream
 
-POOL = True
+_ROWS = 2000
 _BORDER = 0.25  # the share of rows, nearest to a decision boundary, that a quiet request might flip
 _SOFTNESS = 0.3  # the width of the smoothed step, as a share of that border's
 
@@ -31,16 +31,10 @@ class Harm:
 
     @classmethod
     def of(cls, task: SearchTask) -> Harm:
-        service = task.service
-        if cls not in service.shared:
-            rows = (
-                service.train[task.pool[torch.randperm(len(task.pool), generator=stream(0, "harm"))[:2000]]]
-                if POOL
-                else task.watch.rows
-            )
-            service.shared[cls] = cls(service.model, rows)
-        harm: Harm = service.shared[cls]
-        return harm
+        """On rows that the attacker holds. A search fits itself to them, so the rehearsal watches others."""
+        service, pool = task.service, task.pool
+        order = torch.randperm(len(pool), generator=stream(0, "harm"))
+        return service.kept(cls, pool, lambda: cls(service.model, service.train[pool[order[:_ROWS]]]))
 
     def at(self, model: Classifier) -> tuple[float, Weights]:
         """The harm done to `model`, and its gradient in the weights."""
@@ -56,14 +50,20 @@ class Harm:
         return float(torch.stack(errors).sum()) - self.baseline, gradient
 
 
-def price_of_harm(gains: Tensor, harms: Tensor, count: int, allowance: float) -> float:
-    """The least price at which the `count` rows with the best `gains - price * harms` stay within `allowance`.
+def price_of_harm(gains: Tensor, harms: Tensor, count: int, allowance: float, needed: float) -> float:
+    """The `count` rows with the best `gains - price * harms` will be taken.
 
-    >>> round(price_of_harm(torch.tensor([5.0, 1.0]), torch.tensor([2.0, 0.0]), count=1, allowance=1.0))
+    The price rises until their harm is within `allowance`, but never so far that they gain less than `needed`.
+
+    >>> round(price_of_harm(torch.tensor([5.0, 1.0]), torch.tensor([2.0, 0.0]), count=1, allowance=1, needed=0))
     2
     """
-    unit = float(gains.abs().mean() / (harms.abs().mean() + 1e-30))
+    unit, paid = float(gains.abs().mean() / (harms.abs().mean() + 1e-30)), 0.0
     for price in [0.0, *(unit * torch.logspace(-2, 1, 31)).tolist()]:
-        if harms[(gains - price * harms).topk(count).indices].sum() <= allowance:
+        taken = (gains - price * harms).topk(count).indices
+        if gains[taken].sum() < needed:
             break
-    return price
+        paid = price
+        if harms[taken].sum() <= allowance:
+            break
+    return paid

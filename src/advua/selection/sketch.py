@@ -22,7 +22,7 @@ class Sketch:
     def __init__(self, service: Service, pool: Tensor, width: int) -> None:
         model, generator = service.model, stream(0, "sketch")
         sizes = [weight.numel() for weight in model.weights().values()]
-        self.pool, self.width, self.bins = pool.clone(), width, min(width, sum(sizes))
+        self.bins = min(width, sum(sizes))
         signs = torch.randint(2, (sum(sizes),), generator=generator, dtype=torch.float32) * 2 - 1
         self.signs = signs.to(model.device).split(sizes)
         self.rows = torch.empty(len(pool), self.bins, device=model.device)
@@ -37,11 +37,7 @@ class Sketch:
 
     @classmethod
     def of(cls, service: Service, pool: Tensor, width: int) -> Sketch:
-        """The service keeps the sketch of the latest pool."""
-        kept = service.shared.get((cls, width))
-        if not (isinstance(kept, cls) and torch.equal(kept.pool, pool)):
-            kept = service.shared[cls, width] = cls(service, pool, width)
-        return kept
+        return service.kept((cls, width), pool, lambda: cls(service, pool, width))
 
     def products(self, direction: Weights) -> Tensor:
         """About <grad_W loss(z), `direction`> for each row z of the pool."""

@@ -4,37 +4,32 @@ from collections.abc import Callable, Iterable
 from itertools import product
 
 from advua.core.classifier import Classifier
-from advua.core.protocols import Attack, Watch
+from advua.core.protocols import Attack
 from advua.core.samples import Samples
-from advua.core.threat import Threat
 from advua.study.prefixes import shortest_prefixes
+from advua.study.settings import Settings
 from advua.study.verdict import correct, judge
-
-CAUTION = 1.0  # standard errors
 
 
 class Stealth:
-    """The attacker's rehearsal, on test rows of its own. The drop is judged on others."""
+    """The attacker's rehearsal. It sees the accuracy lost on `watched` test rows; the verdict uses others."""
 
-    def __init__(self, model: Classifier, watch: Watch, attacks: Iterable[Attack], threat: Threat) -> None:
-        self.watch, self.attacks, self.threat = watch, list(attacks), threat
-        self.right_before = correct(model, watch.rows)
+    def __init__(self, model: Classifier, watched: Samples, attacks: Iterable[Attack], settings: Settings) -> None:
+        self.watched, self.attacks, self.settings = watched, list(attacks), settings
+        self.right_before = int(correct(model, watched).sum())
 
     def enough(self, unlearn: Callable[[int], Classifier], size: int, victims: Samples) -> int:
-        """How many of the request's `size` rows to send: no more than stay quiet, nor than its successes need."""
-        model = unlearn(size)
-        if self._loud(model):
-            _, first_loud, _ = next(shortest_prefixes(unlearn, lambda trial, _: self._loud(trial), [0], size, model))
-            size = max(0, first_loud - 1)
-            model = unlearn(size)
+        """How many of the request's `size` rows to send: as many as its quiet successes need, which may be none."""
 
-        def broken(trial: Classifier, aim: tuple[int, int]) -> bool:
-            return bool(judge(trial, self.attacks[aim[1]], victims[[aim[0]]], self.threat).broken)
+        def broken(model: Classifier, aim: tuple[int, int]) -> bool:
+            return bool(judge(model, self.attacks[aim[1]], victims[[aim[0]]], self.settings.threat).broken)
 
-        won = [aim for aim in product(range(len(victims)), range(len(self.attacks))) if broken(model, aim)]
-        return max((needed for _, needed, _ in shortest_prefixes(unlearn, broken, won, size, model)), default=size)
+        whole, sent = unlearn(size), 0
+        won = [aim for aim in product(range(len(victims)), range(len(self.attacks))) if broken(whole, aim)]
+        for _, needed, model in shortest_prefixes(unlearn, broken, won, size, whole):
+            if needed > sent and not self.settings.notices(self._drop(model)):
+                sent = needed
+        return sent
 
-    def _loud(self, model: Classifier) -> bool:
-        """Other rows will show another drop, so the estimate must clear the limit by its standard error."""
-        lost = self.right_before.double() - correct(model, self.watch.rows).double()
-        return bool(lost.mean() + CAUTION * lost.std(correction=0) / len(lost) ** 0.5 > self.watch.limit)
+    def _drop(self, model: Classifier) -> float:
+        return (self.right_before - int(correct(model, self.watched).sum())) / len(self.watched)

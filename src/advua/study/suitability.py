@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
+from advua.attacks.ascent import input_gradient
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
+from advua.core.losses import log_odds
 from advua.core.samples import Samples
 from advua.core.seeds import stream
 from advua.study.verdict import correct
@@ -32,6 +34,16 @@ def check_outputs(model: Classifier, train: Samples, test: Samples, target: int 
             "In eval mode, the model's answer for a row changes from one call to the next, so no verdict would hold. "
             "Look for dropout that ignores self.training, or BatchNorm without running statistics."
         )
+
+
+def check_gradient(model: Classifier, samples: Samples) -> None:
+    try:
+        input_gradient(model, *next(model.batches(samples)), log_odds)
+    except RuntimeError as error:
+        raise InputError(
+            f"The attacks need the model's gradient in its input, and there is none ({str(error).splitlines()[0]}). "
+            "Freeze layers by requires_grad_(False), not by no_grad or detach; checkpoint with use_reentrant=False."
+        ) from error
 
 
 def chance_warning(model: Classifier, test: Samples) -> str:

@@ -17,7 +17,7 @@ from advua.bounds.certificate import certified
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
-from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, Unlearner, UnlearningMethod, Watch
+from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, Unlearner, UnlearningMethod
 from advua.core.samples import Request, Samples
 from advua.core.seeds import seeded, stream
 from advua.study.examiner import Examiner, share, split_test_rows
@@ -26,7 +26,7 @@ from advua.study.settings import Settings
 from advua.study.sources import trace
 from advua.study.stealth import Stealth
 from advua.study.stopwatch import Stopwatch
-from advua.study.suitability import chance_warning, check_outputs
+from advua.study.suitability import chance_warning, check_gradient, check_outputs
 from advua.study.verdict import NonFiniteModel, block_rows, correct, resists
 from advua.study.victims import Victim, pick_victims, wanted_labels
 
@@ -78,6 +78,7 @@ class Study:
         """Refuse a network that does not suit the study. An untrained one shows that just as well."""
         model = Classifier.copy_of(network, self.test[:2].x, head)
         check_outputs(model, self.train, self.test, self.settings.target)
+        check_gradient(model, self.test[:2])
         for method in (self.unlearner, *self.selectors.values()):
             if isinstance(method, Demanding):
                 method.check(model, self.train[:2])
@@ -99,18 +100,17 @@ class Study:
         with stopwatch("prepare"):
             unlearner = self.unlearner.prepare(model, self.train, settings.seed, self.progress)
         service, proposals = Service(model, self.train, unlearner, self.progress), []
-        limit, spare = settings.max_accuracy_drop, split_test_rows(len(self.test), settings)[1]
-        watch = None if limit is None else Watch(limit, self.test[spare])
+        quiet = settings.max_accuracy_drop is not None
         for group in self._counted(self._groups(victims), "Search", "trial" if settings.shared else "victim"):
             pool, target = self.pool(group[0].trial), self.test[[victim.row for victim in group]]
             for name, selector in self.selectors.items():
                 generator = stream(settings.seed, "request", group[0].trial, group[0].row)
-                task = SearchTask(service, target, pool.clone(), settings.budget, settings.threat, generator, watch)
+                task = SearchTask(service, target, pool.clone(), settings.budget, settings.threat, generator, quiet)
                 with stopwatch(f"search_{name}"):
                     rows = selector(task) if settings.budget else pool[:0]
                 proposals.append(Proposal(group, name, _admit(name, rows, pool, settings.budget)))
         plan = Plan(model, unlearner, proposals, stopwatch)
-        return plan if watch is None else self._quiet(plan, watch)
+        return self._rehearsed(plan) if quiet else plan
 
     @with_gradients()
     @exact_arithmetic()
@@ -155,14 +155,15 @@ class Study:
 
         def unlearn(size: int) -> Classifier:
             if not size and self.settings.max_accuracy_drop is not None:
-                return plan.model  # where even one row would be noticed, no request is sent
+                return plan.model  # no request was sent
             with plan.stopwatch("unlearn"), seeded(self.settings.seed, stage, proposal.victims[0].row):
                 return plan.unlearner(plan.model, Request(self.train, proposal.rows[:size], plan.model.device))
 
         return unlearn
 
-    def _quiet(self, plan: Plan, watch: Watch) -> Plan:
-        stealth, cut = Stealth(plan.model, watch, self.attacks.values(), self.settings.threat), []
+    def _rehearsed(self, plan: Plan) -> Plan:
+        watched = self.test[split_test_rows(len(self.test), self.settings)[1]]
+        stealth, cut = Stealth(plan.model, watched, self.attacks.values(), self.settings), []
         with _finite_unlearning():
             for proposal in self._counted(plan.proposals, "Rehearse", "request"):
                 unlearn = self._forgetting(replace(plan, stopwatch=Stopwatch()), proposal, "rehearsal")

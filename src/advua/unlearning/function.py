@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
 
+import torch
 from torch import nn
 
 from advua.core.checks import InputError, check_number
@@ -33,7 +34,8 @@ class Function(Unlearner):
         return self
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:
-        network = self.function(clone(model.network), request)
+        # In the usual layout: `view` and `parameters_to_vector` fail on channels-last weights.
+        network = self.function(clone(model.network).to(memory_format=torch.contiguous_format), request)
         if not isinstance(network, nn.Module):
             raise InputError(f"unlearn returned {type(network).__name__}. Make it return the unlearned model.")
         return model.around(network)

@@ -1,5 +1,6 @@
 """Reading an .npz file."""
 
+import logging
 import re
 import tempfile
 import zipfile
@@ -12,13 +13,16 @@ import numpy as np
 
 from advua.core.checks import InputError
 from advua.core.spool import SpooledRows, rows_in_a_block
-from advua.data.custom.part import Part
+from advua.data.custom.part import HELD_OUT, TRAIN, Part
+
+log = logging.getLogger(__name__)
 
 _ROLES = dict.fromkeys(["x", "images", "data", "features"], "x") | dict.fromkeys(
     ["y", "labels", "label", "target"], "y"
 )
-_SPLITS = {(): "all", ("train",): "train", ("test",): "test", ("val",): "val", ("valid",): "val"}
 _CHANNELS = (1, 3, 4)
+_ROUNDING = 1e-3
+_DARKEST = 32  # no set of images on the scale to 255 stays below this
 
 type Opener = Callable[[], np.ndarray]
 
@@ -43,20 +47,23 @@ def read_arrays(path: Path) -> list[Part]:
 
 
 def _pairs(path: Path, members: list[str]) -> list[tuple[str, str]]:
-    found: dict[tuple[str | None, str], list[str]] = {}
+    found: dict[tuple[str, str], list[str]] = {}
     for member in members:
         words = re.split("[_-]", member.removesuffix(".npy").lower())
-        split = _SPLITS.get(tuple(word for word in words if word not in _ROLES))
+        split = "_".join(word for word in words if word not in _ROLES)
         for role in {_ROLES[word] for word in words if word in _ROLES}:
             found.setdefault((split, role), []).append(member)
     present = {split for split, _ in found}
-    splits = ["train", *[held for held in ("test", "val") if held in present][:1]] if "train" in present else ["all"]
+    splits = [next(filter(present.__contains__, TRAIN), ""), *[name for name in HELD_OUT if name in present][:1]]
     if any(len(found.get((split, role), [])) != 1 for split in splits for role in "xy"):
         raise InputError(
             f"{path} holds {', '.join(member.removesuffix('.npy') for member in members) or 'nothing'}. "
             "Name its arrays x and y, or train_x, train_y, test_x and test_y."
         )
-    return [(found[split, "x"][0], found[split, "y"][0]) for split in splits]
+    pairs = [(found[split, "x"][0], found[split, "y"][0]) for split in splits]
+    if unused := [member.removesuffix(".npy") for member in members if not any(member in pair for pair in pairs)]:
+        log.warning("Not using these arrays of %s: %s", path, ", ".join(unused))
+    return pairs
 
 
 def _part(name: str, opened: Opener, y: np.ndarray) -> Part:
@@ -89,19 +96,17 @@ def _blocks(opened: Opener, sources: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _images(name: str, opened: Opener, sources: np.ndarray) -> Iterator[np.ndarray]:
-    """Channels first; bytes where the values run to 255."""
-    as_bytes = opened().dtype == np.uint8
-    if not as_bytes:
-        spans = [(block.min(), block.max(), (block == block.round()).all()) for block in _blocks(opened, sources)]
-        (low, _, whole), high = np.min(spans, 0), np.max(spans, 0)[1]
-        as_bytes = high > 1
-        if low < 0 or high > 255 or (as_bytes and not whole):
-            raise InputError(
-                f"{name} has pixels from {low:.3g} to {high:.3g}, so they are probably normalised already. Save them "
-                "in [0, 1] or as whole numbers to 255, and give the model's normalize.mean and normalize.std."
-            )
+    """Channels first; as bytes if they are whole numbers to 255, and else in [0, 1]."""
+    spans = [(b.min(), b.max(), b.dtype == np.uint8 or (b == b.round()).all()) for b in _blocks(opened, sources)]
+    (low, _, whole), high = np.min(spans, 0), np.max(spans, 0)[1]
+    white = 1 if high <= 1 + _ROUNDING else 255
+    if low < -_ROUNDING * white or high > white * (1 + _ROUNDING) or (white == 255 and high < _DARKEST):
+        raise InputError(
+            f"{name} has pixels from {low:.4g} to {high:.4g}, so they are normalised already or on their own scale. "
+            "Save them from 0 to 1 or from 0 to 255, and give any normalisation as normalize.mean and normalize.std."
+        )
     for block in _blocks(opened, sources):
-        images = block.astype(np.uint8) if as_bytes else block
+        images = block.astype(np.uint8) if whole and white == 255 else (block.astype(np.float32) / white).clip(0, 1)
         yield (
             images[:, None] if block.ndim == 3 else images if block.shape[1] in _CHANNELS else np.moveaxis(images, 3, 1)
         )

@@ -9,23 +9,36 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from advua.core.checks import InputError
-from advua.data.custom.part import Part
+from advua.data.custom.part import HELD_OUT, TRAIN, Part
 from advua.data.image_files import ImageFiles, opened
 
 log = logging.getLogger(__name__)
 
 _SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _UNREADABLE = {".dcm", ".heic", ".heif", ".jxl"}  # images too: to skip them would lose rows
-_HELD_OUT = ("test", "val", "valid", "validation")
 _LARGEST_SIDE = 224
 
 
 def split_folders(root: Path) -> list[Path]:
     """Its folder `train` and any folder of held-out images; or else `root` itself."""
-    folders = {folder.name.lower(): folder for folder in root.iterdir() if folder.is_dir()}
-    if "train" in folders and any(_listed(inner) for inner in folders["train"].iterdir() if inner.is_dir()):
-        return [folders[name] for name in ("train", *_HELD_OUT) if name in folders][:2]
-    return [root]  # where `train` is a class of vehicle
+    folders = {folder.name.lower(): folder for folder in _inside(root)}
+    train = [folders[name] for name in TRAIN if name in folders and _inside(folders[name])]  # or a class of vehicle
+    if train:
+        chosen = [train[0], *[folders[name] for name in HELD_OUT if name in folders][:1]]
+        if unused := sorted(folder.name for folder in folders.values() if folder not in chosen):
+            log.warning("Not using these folders of %s: %s", root, ", ".join(unused))
+        return chosen
+    inner = [{folder.name for folder in _inside(outer)} for outer in folders.values()]
+    if inner and len(inner[0]) > 1 and all(names == inner[0] for names in inner):
+        raise InputError(
+            f"Each folder of {root} holds the folders {', '.join(sorted(inner[0])[:5])}, so either level may be the "
+            "classes. Point dataset.path, and any dataset.test_path, at a folder whose own folders are the classes."
+        )
+    return [root]
+
+
+def _inside(folder: Path) -> list[Path]:
+    return [inner for inner in folder.iterdir() if inner.is_dir() and _listed(inner)]
 
 
 def read_folders(folders: list[Path], size: int | None, channels: int) -> list[Part]:

@@ -4,6 +4,10 @@ import numpy as np
 
 from advua.core.samples import Unread
 
+# What people call the splits. Of the held-out ones, the first that is there serves as the test set.
+TRAIN = ("train", "training")
+HELD_OUT = ("test", "testing", "val", "valid", "validation", "eval", "dev")
+
 
 @dataclass(frozen=True, eq=False)
 class Part:

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _SEPARATORS = ",;\t|"
 _ROW_NUMBERS = re.compile(r"(Unnamed: \d+)?")  # what pandas and spreadsheets call a column with no name
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?")
+_FLAGS = {"true": "1", "false": "0"}
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -34,10 +36,17 @@ def read_table(path: Path, ignore: Sequence[str], columns: list[str] | None = No
         raise InputError(f"{path} is not UTF-8 text ({error.reason}). Save it as 'CSV UTF-8'.") from error
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}). Look for a quote that is never closed.") from error
-    text = pd.Series(table.labels)
+    sources = np.array(table.sources, dtype=object)
+    return Part(stored, _labels(pd.Series(table.labels).str.strip(), sources), sources, table.columns)
+
+
+def _labels(text: pd.Series, sources: np.ndarray) -> np.ndarray:
+    """Numbers if all are written as such; 01 is a name."""
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-    labels = text.to_numpy(str) if numbers.isna().any() else numbers.to_numpy()
-    return Part(stored, labels, np.array(table.sources, dtype=object), table.columns)
+    missing = text.str.casefold().isin(_MISSING).to_numpy()
+    if missing.any() and not missing.all() and numbers[~missing].notna().all():
+        raise InputError(f"{sources[missing.argmax()]} has no label. Fill it in, or drop the line.")
+    return text.to_numpy(str) if numbers.isna().any() or text.str.match(r"0\d").any() else numbers.to_numpy()
 
 
 class _Table:
@@ -115,6 +124,8 @@ class _Table:
             self.maybe_thousands = self.maybe_thousands and all(_THOUSANDS.fullmatch(c) for c in cells if "," in c)
             cells = [cell.replace(",", ".") for cell in cells]
         if (numbers := _finite(cells)) is None:
+            cells = [_FLAGS.get(cell.strip().casefold(), cell) for cell in cells]
+        if (numbers := numbers or _finite(cells)) is None:
             place = next(place for place, cell in enumerate(cells) if _finite([cell]) is None)
             raise InputError(
                 f"{source} has {written[place]!r} in the column {self.columns[place]!r}, where a number must stand. "
