@@ -46,15 +46,16 @@ def data():
 
 @pytest.fixture(scope="session")
 def trained_weights(data):
+    """In float64, so that other processors and thread counts train the same network."""
     torch.manual_seed(0)
-    network = convnet(data.shape, data.classes, width=8, dropout=0.1)
+    network = convnet(data.shape, data.classes, width=8, dropout=0.1).double()
     optimizer = torch.optim.Adam(network.parameters(), 3e-3)
     for _ in range(6):
         for rows in torch.randperm(len(data.train)).split(64):
             optimizer.zero_grad()
-            F.cross_entropy(network(data.train[rows].x), data.train.y[rows]).backward()
+            F.cross_entropy(network(data.train[rows].x.double()), data.train.y[rows]).backward()
             optimizer.step()
-    return network.state_dict()
+    return network.float().state_dict()
 
 
 @pytest.fixture

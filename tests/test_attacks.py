@@ -92,14 +92,14 @@ def test_runs_in_eval_mode_restores_each_mode_and_leaves_no_gradient(network, da
 def test_works_under_inference_mode(model, data):
     expected = resists(model, [PGD()], data.test, Threat(EPSILON))
     with torch.inference_mode():
-        assert torch.equal(resists(model, [PGD()], data.test, EPSILON), expected)
+        assert torch.equal(resists(model, [PGD()], data.test, Threat(EPSILON)), expected)
 
 
 def test_scaling_the_logits_changes_no_verdict_of_the_margin_attack(model, data):
     confident = Classifier(nn.Sequential(model, Apply(lambda logits: 1000 * logits)))
     expected = resists(model, [CW()], data.test, Threat(EPSILON))
     assert 0 < expected.sum() < correct(model, data.test).sum()
-    assert torch.equal(resists(confident, [CW()], data.test, EPSILON), expected)
+    assert torch.equal(resists(confident, [CW()], data.test, Threat(EPSILON)), expected)
 
 
 def test_pgd_still_works_where_cross_entropy_underflows(model, data):

@@ -10,7 +10,10 @@ from advua.config import CONF
 from advua.report.table import closing_table
 
 SELECTORS = ["advua", "influence", "knn_class", "knn", "random"]
-GROUPS = {group: sorted(path.stem for path in (CONF / group).iterdir()) for group in ("training", "unlearn", "model")}
+GROUPS = {
+    group: sorted({path.stem for path in (CONF / group).iterdir()} - {"custom"})
+    for group in ("training", "unlearn", "model")
+}
 VIT = ("model.pretrained=false", "model.size=32")
 
 

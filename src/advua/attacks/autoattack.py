@@ -2,7 +2,7 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ class AutoAttack:
 
     name = "autoattack"
 
-    parts: Sequence[str] = _STANDARD
+    parts: Sequence[str] = field(default_factory=lambda: list(_STANDARD))
     seed: int = 0
 
     def __post_init__(self) -> None:

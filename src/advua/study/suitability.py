@@ -16,7 +16,7 @@ _SAMPLE = 500
 
 @torch.no_grad()
 def check_outputs(model: Classifier, train: Samples, test: Samples, target: int | None) -> None:
-    x = torch.cat([test[:1].x, train[:3].x]).to(model.device)
+    x = test[:4].x.to(model.device)
     logits, needed = model(x), max(2, int(train.y.max()) + 1, int(test.y.max()) + 1)
     if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < needed:
         found = f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
@@ -28,7 +28,12 @@ def check_outputs(model: Classifier, train: Samples, test: Samples, target: int 
         raise InputError(f"target={target} is not a class of the model. Choose from 0 to {logits.shape[1] - 1}.")
     if (logits >= 0).all() and ((logits.sum(1) - 1).abs() < 1e-4).all():
         raise InputError("The model returns probabilities, which mask an attack's gradient. Drop its last softmax.")
-    again = model(x[[0] * len(x)])
+
+
+@torch.no_grad()
+def check_steady(model: Classifier, samples: Samples) -> None:
+    x = samples[:4].x.to(model.device)
+    logits, again = model(x), model(x[[0] * len(x)])
     if (again[0] - logits[0]).abs().max() > 1e-3 * logits.abs().max() + 1e-6:
         raise InputError(
             "In eval mode, the model's answer for a row changes from one call to the next, so no verdict would hold. "

@@ -26,7 +26,7 @@ from advua.study.settings import Settings
 from advua.study.sources import trace
 from advua.study.stealth import Stealth
 from advua.study.stopwatch import Stopwatch
-from advua.study.suitability import chance_warning, check_gradient, check_outputs
+from advua.study.suitability import chance_warning, check_gradient, check_outputs, check_steady
 from advua.study.verdict import NonFiniteModel, block_rows, correct, resists
 from advua.study.victims import Victim, pick_victims, wanted_labels
 
@@ -78,12 +78,13 @@ class Study:
         """Refuse a network that does not suit the study. An untrained one shows that just as well."""
         model = Classifier.copy_of(network, self.test[:2].x, head)
         check_outputs(model, self.train, self.test, self.settings.target)
+        if self.settings.certify:
+            certified(model, self.test[:2], self.settings.epsilon)
+        check_steady(model, self.train)
         check_gradient(model, self.test[:2])
         for method in (self.unlearner, *self.selectors.values()):
             if isinstance(method, Demanding):
                 method.check(model, self.train[:2])
-        if self.settings.certify:
-            certified(model, self.test[:2], self.settings.epsilon)
         return model
 
     @with_gradients()
