@@ -159,7 +159,7 @@ def test_one_command_audits_their_model_and_unlearner_as_the_library_does(run, t
     assert done.returncode == 0, done.stderr
     assert expected.outcomes.success.any()
     for name, table in {"outcomes": expected.outcomes, "curve": expected.curve}.items():
-        found = pd.read_csv(tmp_path / "out" / f"{name}.csv", converters={"forgotten": str})
+        found = pd.read_csv(tmp_path / "out" / f"{name}.csv", dtype={"forgotten": str}).fillna({"forgotten": ""})
         pd.testing.assert_frame_equal(found, table, check_dtype=False)
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())
     assert {point["budget"] for point in summary["curve"]} == {1, 2, 5, 10}

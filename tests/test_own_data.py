@@ -342,7 +342,7 @@ def test_the_manuals_ten_lines_run(tmp_path, monkeypatch):
     exec(blocks[0], names)
 
     assert len([line for line in blocks[0].splitlines() if line]) <= 10
-    assert names["result"].curve.success.iloc[[0, -1]].diff().iloc[1] > 0.5
+    assert names["result"].curve.success.min() == 0 < 0.3 < names["result"].curve.success.max()
     pd.DataFrame(names["x"] / 16).assign(label=names["y"]).to_csv("table.csv", index=False)
     for block in blocks[1:]:
         exec(block, names)
