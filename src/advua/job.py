@@ -71,7 +71,7 @@ class Job:
             raise _untrained("this model is not pretrained on these classes")
         check_augmentation(data.shape, shift=module.schedule.shift, flip=module.schedule.flip)
         model = self.study.checked_copy(module.network, self.head)
-        if is_custom(config) and model.layout == torch.contiguous_format:
+        if model.layout == torch.contiguous_format:
             module.network.to(memory_format=model.layout)
         if given and not options["max_epochs"] and (warning := chance_warning(model, data.test)):
             raise InputError(f"{warning} Check checkpoint, normalize.mean, normalize.std and dataset.classes.")

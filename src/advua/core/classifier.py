@@ -44,7 +44,7 @@ class Classifier(nn.Module):
         if example.ndim == 4:
             model._lay_out(torch.contiguous_format)
         model._inspect(example, head)
-        if example.ndim == 4:
+        if example.ndim == 4 and not any(map(_crashes_channels_last, network.modules())):
             model._prefer_channels_last(example)
         return model
 
@@ -162,6 +162,12 @@ def logits_in(output: Any, rows: int) -> Tensor:
     """A network may wrap its logits, or squeeze those of a single row."""
     logits: Tensor = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
     return logits[None] if isinstance(logits, Tensor) and logits.ndim == 1 and rows == 1 else logits
+
+
+def _crashes_channels_last(layer: nn.Module) -> bool:
+    """On several CPU threads, torch 2.16 segfaults in the weight gradient of a narrow, strided 1x1 convolution."""
+    strided = isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) and layer.stride != (1, 1)
+    return strided and bool(getattr(layer, "in_channels", 0) % 16)
 
 
 def _heads(ran: list[nn.Module], names: Mapping[nn.Module, str], head: str | None) -> list[nn.Module]:
