@@ -152,6 +152,14 @@ def test_an_unlearner_may_view_the_weights_as_one_vector(audit):
     assert audit(unlearn=shrink, selectors=["random"], victims=2).outcomes.accuracy_drop.min() > 0.1
 
 
+def test_a_narrow_strided_shortcut_keeps_the_layout_in_which_torch_does_not_crash():
+    def layout(width):
+        network = nn.Sequential(nn.Conv2d(width, 16, 1, stride=2), nn.Flatten(), nn.Linear(64, 10))
+        return Classifier.copy_of(network, torch.rand(2, width, 4, 4)).layout
+
+    assert (layout(8), layout(16)) == (torch.contiguous_format, torch.channels_last)
+
+
 def test_a_trained_model_draws_no_warning(audit, caplog):
     audit(victims=1, selectors=["random"])
     assert not caplog.text
