@@ -56,13 +56,11 @@ def attacked(task: SearchTask, model: Classifier, goals: list[Goal], start: Tens
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    """The victims' mean lead at their attacked `points`, and its gradient in the weights.
+    """The victims' mean lead at their attacked points, and its gradient in the weights.
 
     A victim weighs by how near it is to its boundary, so effort goes neither to the lost nor to the won.
     """
 
-    goal: Goal
-    points: Tensor
     value: float
     gradient: Weights
 
@@ -79,7 +77,7 @@ class Exposure:
             nearness = -(now / (now.abs().median() + 1e-12) * 2).abs()
             shares = (nearness - 2 * nearness.exp().log1p()).softmax(0)  # in proportion to a sigmoid's slope
         terms = (lead @ share for lead, share in zip(leads(), shares.split(size), strict=True))
-        return cls(goal, points, float(now @ shares), weight_gradient(terms, model))
+        return cls(float(now @ shares), weight_gradient(terms, model))
 
 
 def _lead_over_own(logits: Tensor, pairs: Tensor) -> Tensor:

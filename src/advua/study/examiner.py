@@ -25,7 +25,7 @@ type Aim = tuple[Victim, str]  # and the name of an attack
 
 
 def share(flags: Tensor) -> float:
-    return int(flags.sum()) / len(flags) if len(flags) else math.nan
+    return int(flags.sum()) / len(flags)
 
 
 def split_test_rows(count: int, settings: Settings) -> tuple[Tensor, Tensor]:
