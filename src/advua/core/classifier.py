@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from advua.core.checks import InputError
 from advua.core.copies import plain_copy
+from advua.core.devices import home
 from advua.core.ensemble import members
 from advua.core.modes import with_gradients
 from advua.core.samples import Samples
@@ -84,29 +85,28 @@ class Classifier(nn.Module):
         """Yield (x, y) on the model's device, for `rows` or for all of `samples`."""
         device = self.device
         size = size or batch_size(self, device)
-        for start in range(0, len(samples if rows is None else rows), size):
-            part = slice(start, start + size)
-            batch = samples[part if rows is None else rows[part]]
-            yield batch.x.to(device), batch.y.to(device)
+        rows = torch.arange(len(samples)) if rows is None else rows
+        for x, y in samples.batches(lambda rows: rows.split(size) if len(rows) else (), rows):
+            yield x.to(device), y.to(device)
 
     def embed(self, samples: Samples, rows: Tensor | None = None) -> Tensor:
-        """The features of the rows, (N, D), on the CPU."""
+        """The features of the rows, (N, D)."""
         return self.outputs(samples, rows)[0]
 
     @torch.no_grad()
     def outputs(self, samples: Samples, rows: Tensor | None = None, progress: bool = False) -> tuple[Tensor, Tensor]:
-        """The features and the logits of the rows, on the CPU."""
+        """The features of the rows, on the model's device if they fit there, and their logits, on the CPU."""
         count, start = len(samples if rows is None else rows), 0
         wholes = [torch.empty(0), torch.empty(0)]
         batches, total = self.batches(samples, rows), -(-count // batch_size(self, self.device))
         for x, _ in tqdm(batches, "Embed", total, unit="batch", disable=not progress, delay=1, mininterval=1):
             parts = self.features_and_logits(x)
             if start == 0:  # filled in place: joining the parts would double the peak memory
-                wholes = [torch.empty(count, part.shape[1]) for part in parts]
+                wholes = [torch.empty(count, p.shape[1], device=home(count * p[0].nbytes, p.device)) for p in parts]
             for whole, part in zip(wholes, parts, strict=True):
                 whole[start : start + len(x)] = part
             start += len(x)
-        return wholes[0], wholes[1]
+        return wholes[0], wholes[1].cpu()
 
     def _prefer_channels_last(self, example: Tensor) -> None:
         """Convolutions run faster in this layout, but a network that calls `view` cannot take it."""

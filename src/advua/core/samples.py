@@ -1,12 +1,14 @@
 """Labelled rows, and a request to forget some of them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from advua.core.devices import home
 
 type Rows = Tensor | slice | list[int]
 
@@ -34,6 +36,7 @@ class Samples:
     stored: Tensor | Unread
     y: Tensor
     sources: np.ndarray | None = None  # the file or line of each row, as text
+    resident: Samples | None = None  # the same rows on a GPU
 
     def raw(self) -> Tensor:
         return self.stored if isinstance(self.stored, Tensor) else self.stored.read()
@@ -42,7 +45,23 @@ class Samples:
     def x(self) -> Tensor:
         """The inputs as float32 in [0, 1]."""
         raw = self.raw()
-        return raw / 255 if raw.dtype == torch.uint8 else raw.float()
+        # A GPU turns division by a plain number into a product, which rounds differently from a CPU's quotient.
+        return raw / torch.full((), 255.0, device=raw.device) if raw.dtype == torch.uint8 else raw.float()
+
+    def on(self, device: torch.device) -> Samples:
+        """Also keep the rows on `device` if they fit there, for `batches` to cut from."""
+        if not isinstance(self.stored, Tensor) or home(self.stored.nbytes, device).type == "cpu":
+            return self
+        if self.resident is not None and self.resident.y.device == device:
+            return self
+        return replace(self, resident=Samples(self.stored.to(device), self.y.to(device)))
+
+    def batches(self, cut: Callable[[Tensor], Iterable[Tensor]], rows: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield (x, y) for each part that `cut` makes of `rows`."""
+        source = self if self.resident is None else self.resident
+        for part in cut(rows.to(source.y.device)):  # moved once, as each copy waits for the GPU
+            batch = Samples(source.stored[part], source.y[part])
+            yield batch.x, batch.y
 
     def __len__(self) -> int:
         return len(self.y)

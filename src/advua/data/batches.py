@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -6,15 +7,20 @@ from torch import Tensor
 from advua.core.samples import Samples
 
 
+@dataclass(eq=False)
 class Batches:
     """Batches cut straight from tensors: no workers, no collation. With a generator, shuffled each epoch."""
 
-    def __init__(
-        self, samples: Samples, size: int, generator: torch.Generator | None = None, most: int | None = None
-    ) -> None:
-        """An epoch holds at `most` that many rows."""
-        self.samples, self.size, self.generator = samples, size, generator
-        self.rows = min(len(samples), most or len(samples))
+    samples: Samples
+    size: int
+    generator: torch.Generator | None = None
+    most: int | None = None  # rows in an epoch
+    rank: int = 0  # which part of each batch is this process's
+    ranks: int = 1
+
+    @property
+    def rows(self) -> int:
+        return min(len(self.samples), self.most or len(self.samples))
 
     def __len__(self) -> int:
         return -(-self.rows // self.size)
@@ -22,7 +28,8 @@ class Batches:
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         count = len(self.samples)
         order = torch.arange(count) if self.generator is None else torch.randperm(count, generator=self.generator)
-        # Even batches: a last one of a few rows would upset BatchNorm.
-        for rows in order[: self.rows].tensor_split(len(self)):
-            batch = self.samples[rows]
-            yield batch.x, batch.y
+        yield from self.samples.batches(self._cut, order[: self.rows])
+
+    def _cut(self, order: Tensor) -> Iterator[Tensor]:
+        """Even batches: a last one of a few rows would upset BatchNorm."""
+        return (rows[self.rank :: self.ranks] for rows in order.tensor_split(len(self)))

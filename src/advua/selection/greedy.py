@@ -50,8 +50,9 @@ class State:
             view = VictimView.of(model, victim)
             order = nearest(features, view.place, 2 * objective.neighbors + len(forgotten))
             order = order[~torch.isin(rows[order], forgotten)]
-            value += float(objective(*view.measure(features[order[: objective.neighbors]]))) if len(order) else math.nan
-            surroundings.append(Surroundings(view, rows[order], features[order]))
+            near = features[order].cpu()  # the objective is many small steps on a few rows, which suits a CPU
+            value += float(objective(*view.measure(near[: objective.neighbors]))) if len(order) else math.nan
+            surroundings.append(Surroundings(view, rows[order], near))
         return cls(model, forgotten, surroundings, value if math.isfinite(value) else -math.inf)
 
 

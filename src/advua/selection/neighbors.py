@@ -1,17 +1,24 @@
 """Nearest neighbours in feature space, through FAISS."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import faiss
+import faiss.contrib.torch_utils  # FAISS then takes tensors
 import pandas as pd
 import torch
 from torch import Tensor
 
 from advua.core.protocols import SearchTask
 
+_MOST_ON_GPU = 2048  # neighbours that FAISS can find there
+
 
 def nearest(points: Tensor, query: Tensor, count: int) -> Tensor:
     """Positions of the `count` points nearest to `query`, nearest first; all of them if there are fewer.
+
+    The search runs where `points` are.
 
     Shapes: points (N, D), query (1, D) -> (min(count, N),).
 
@@ -21,9 +28,23 @@ def nearest(points: Tensor, query: Tensor, count: int) -> Tensor:
     count = min(count, len(points))  # past that, FAISS pads with -1
     if count == 0:
         return torch.empty(0, dtype=torch.long)
-    queries, database = (tensor.detach().float().contiguous().cpu().numpy() for tensor in (query, points))
-    positions = torch.from_numpy(faiss.knn(queries, database, count)[1][0])
-    return positions[positions >= 0]  # it also pads where a distance is not finite
+    query, points = (tensor.detach().to(points.device, torch.float32).contiguous() for tensor in (query, points))
+    if not points.is_cuda:
+        distances, positions = faiss.knn(query, points, count)
+    elif count <= _MOST_ON_GPU and hasattr(faiss, "StandardGpuResources"):
+        with torch.cuda.device(points.device):
+            distances, positions = faiss.knn_gpu(_resources(points.device), query, points, count)
+    else:
+        distances, positions = (points - query).square_().sum(1)[None].topk(count, largest=False)
+    return positions[(positions >= 0) & distances.isfinite()].cpu()  # FAISS also pads where a distance is not finite
+
+
+@cache
+def _resources(device: torch.device) -> Any:
+    resources = faiss.StandardGpuResources()
+    resources.setTempMemory(2**27)  # by default it takes 1.5 GB, for searches of many queries
+    resources.setPinnedMemory(0)
+    return resources
 
 
 def in_turns(rankings: Sequence[Tensor]) -> Tensor:

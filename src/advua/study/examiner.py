@@ -39,15 +39,19 @@ class Examiner:
     """Compares unlearned models with `model`, all on one sample of the test set."""
 
     def __init__(
-        self, model: Classifier, test: Samples, attacks: Mapping[str, Attack], settings: Settings, stopwatch: Stopwatch
+        self,
+        model: Classifier,
+        floor: Classifier | None,
+        test: Samples,
+        attacks: Mapping[str, Attack],
+        settings: Settings,
+        stopwatch: Stopwatch,
     ) -> None:
         self.model, self.test, self.attacks, self.settings, self.stopwatch = model, test, attacks, settings, stopwatch
         self.rows = split_test_rows(len(test), settings)[0]
-        self.sample = test[self.rows]
+        self.sample = test[self.rows].on(model.device)
         self.right_before = correct(model, self.sample)
         self.certified_before = self._certified(model, "certified_before")
-
-    def set_floor(self, floor: Classifier | None) -> None:
         self.floor = floor
         self.floor_drop = math.nan if floor is None else self._accuracy_drop(floor)
         self.certified_floor = {} if floor is None else self._certified(floor, "certified_floor")

@@ -1,33 +1,35 @@
 """The trial loop, in two halves: search for requests, then honour them and attack."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from itertools import chain, groupby
+from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from advua.attacks.aim import check_norm
-from advua.attacks.pgd import PGD
 from advua.bounds.certificate import certified
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
-from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, Unlearner, UnlearningMethod
+from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, UnlearningMethod
 from advua.core.samples import Request, Samples
 from advua.core.seeds import seeded, stream
-from advua.study.examiner import Examiner, share, split_test_rows
+from advua.study.accuracy import accuracies
+from advua.study.examiner import Examiner, split_test_rows
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.sources import trace
 from advua.study.stealth import Stealth
+from advua.study.steps import Steps
 from advua.study.stopwatch import Stopwatch
 from advua.study.suitability import chance_warning, check_gradient, check_outputs, check_steady
-from advua.study.verdict import NonFiniteModel, block_rows, correct, resists
+from advua.study.verdict import NonFiniteModel
 from advua.study.victims import Victim, pick_victims, wanted_labels
 
 log = logging.getLogger(__name__)
@@ -45,9 +47,9 @@ class Plan:
     """The requests that a search found against `model`."""
 
     model: Classifier
-    unlearner: Unlearner
+    service: Callable[[], Service]  # built on first use: a study with no step left needs none
     proposals: list[Proposal]
-    stopwatch: Stopwatch
+    steps: Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,55 +92,37 @@ class Study:
     @with_gradients()
     @exact_arithmetic()
     @uncompiled()
-    def search(self, network: nn.Module, head: str | None = None) -> Plan:
+    def search(self, network: nn.Module, head: str | None = None, steps: Steps | None = None) -> Plan:
         """Pick the victims and let every selector propose a request for each. Works on a copy of `network`."""
-        settings, stopwatch = self.settings, Stopwatch()
-        model = self.checked_copy(network, head)
-        with stopwatch("victims"):
-            if warning := chance_warning(model, self.test):
-                log.warning(warning)
-            victims = pick_victims(model, self.test, self.attacks, settings, self.progress)
-        with stopwatch("prepare"):
-            unlearner = self.unlearner.prepare(model, self.train, settings.seed, self.progress)
-        service, proposals = Service(model, self.train, unlearner, self.progress), []
-        quiet = settings.max_accuracy_drop is not None
-        for group in self._counted(self._groups(victims), "Search", "trial" if settings.shared else "victim"):
-            pool, target = self.pool(group[0].trial), self.test[[victim.row for victim in group]]
-            for name, selector in self.selectors.items():
-                generator = stream(settings.seed, "request", group[0].trial, group[0].row)
-                task = SearchTask(service, target, pool.clone(), settings.budget, settings.threat, generator, quiet)
-                with stopwatch(f"search_{name}"):
-                    rows = selector(task) if settings.budget else pool[:0]
-                proposals.append(Proposal(group, name, _admit(name, rows, pool, settings.budget)))
-        plan = Plan(model, unlearner, proposals, stopwatch)
-        return self._rehearsed(plan) if quiet else plan
+        steps, model = steps or Steps(self.progress), self.checked_copy(network, head)
+        service = cache(partial(self._service, model, steps.stopwatch))
+        victims = [Victim(**victim) for victim in steps.once("Victims", partial(self._victims, model, steps.stopwatch))]
+        groups, unit = self._groups(victims), "trial" if self.settings.shared else "victim"
+        found = steps.each("Search", unit, groups, lambda group: self._requests(service(), group, steps.stopwatch))
+        proposals = [
+            Proposal(group, name, torch.tensor(rows, dtype=torch.long))
+            for group, requests in zip(groups, found, strict=True)
+            for name, rows in zip(self.selectors, requests, strict=True)
+        ]
+        plan = Plan(model, service, proposals, steps)
+        return plan if self.settings.max_accuracy_drop is None else self._rehearsed(plan)
 
     @with_gradients()
     @exact_arithmetic()
     @uncompiled()
     def evaluate(self, plan: Plan) -> Result:
         """Apply each request to the untouched model, once and whole, and attack its victim."""
-        settings, model, stopwatch = self.settings, plan.model, plan.stopwatch
-        examiner = Examiner(model, self.test, self.attacks, settings, stopwatch)
-        outcomes = []
+        steps, examiner = plan.steps, cache(partial(self._examiner, plan))
+
+        def examine(proposal: Proposal) -> list[dict[str, object]]:
+            unlearn = self._forgetting(plan, proposal, "unlearn", steps.stopwatch)
+            return examiner().outcomes(unlearn, proposal.victims, proposal.selector, proposal.rows)
+
         with _finite_unlearning():
-            with stopwatch("floor"), seeded(settings.seed, "floor"):
-                floor = plan.unlearner.floor(model, self.train)
-            examiner.set_floor(floor)
-            for proposal in self._counted(plan.proposals, "Unlearn and attack", "request"):
-                unlearn = self._forgetting(plan, proposal, "unlearn")
-                outcomes += examiner.outcomes(unlearn, proposal.victims, proposal.selector, proposal.rows)
-        with stopwatch("accuracy"):
-            size = block_rows(self.test)
-            starts = self._counted(range(0, len(self.test), size), "Robust accuracy", "block")
-            blocks = (self.test[start : start + size] for start in starts)
-            any_label = replace(settings.threat, target=None)
-            robust = torch.cat([resists(model, [PGD()], block, any_label) for block in blocks])
-            proven = share(certified(model, self.test, settings.epsilon)) if settings.certify else None
-            clean = correct(model, self.test)
-        table = pd.DataFrame(outcomes)
-        sources = trace(table, self.train, self.test)
-        return Result(table, share(clean), share(robust), proven, stopwatch.seconds, sources)
+            outcomes = steps.each("Unlearn and attack", "request", plan.proposals, examine)
+        table = pd.DataFrame(list(chain.from_iterable(outcomes)))
+        clean, robust, proven = accuracies(plan.model, self.test, self.settings, steps)
+        return Result(table, clean, robust, proven, steps.stopwatch.seconds, trace(table, self.train, self.test))
 
     def pool(self, trial: int) -> Tensor:
         """The training rows that the attacker holds in this trial."""
@@ -147,34 +131,68 @@ class Study:
         order = torch.randperm(len(self.train), generator=stream(self.settings.seed, "pool", trial))
         return order[: self.settings.pool_size(len(self.train))].sort().values
 
+    def _victims(self, model: Classifier, stopwatch: Stopwatch) -> list[dict[str, Any]]:
+        with stopwatch("victims"):
+            if warning := chance_warning(model, self.test):
+                log.warning(warning)
+            return list(map(asdict, pick_victims(model, self.test, self.attacks, self.settings, self.progress)))
+
     def _groups(self, victims: list[Victim]) -> list[list[Victim]]:
         """The victims of each request."""
         return [list(group) for _, group in groupby(victims, lambda v: v.trial if self.settings.shared else v.row)]
 
-    def _forgetting(self, plan: Plan, proposal: Proposal, stage: str) -> Callable[[int], Classifier]:
+    def _service(self, model: Classifier, stopwatch: Stopwatch) -> Service:
+        with stopwatch("prepare"), seeded(self.settings.seed, "prepare"):
+            train = self.train.on(model.device)
+            unlearner = self.unlearner.prepare(model, train, self.settings.seed, self.progress)
+        return Service(model, train, unlearner, self.progress)
+
+    def _requests(self, service: Service, group: list[Victim], stopwatch: Stopwatch) -> list[list[int]]:
+        """What each selector proposes against these victims."""
+        settings, first, requests = self.settings, group[0], []
+        pool, target = self.pool(first.trial), self.test[[victim.row for victim in group]]
+        quiet = settings.max_accuracy_drop is not None
+        for name, selector in self.selectors.items():
+            generator = stream(settings.seed, "request", first.trial, first.row)
+            task = SearchTask(service, target, pool.clone(), settings.budget, settings.threat, generator, quiet)
+            with stopwatch(f"search_{name}"), seeded(settings.seed, "search", first.row):
+                rows = selector(task) if settings.budget else pool[:0]
+            requests.append(_admit(name, rows, pool, settings.budget))
+        return requests
+
+    def _examiner(self, plan: Plan) -> Examiner:
+        service, stopwatch = plan.service(), plan.steps.stopwatch
+        with stopwatch("floor"), seeded(self.settings.seed, "floor"):
+            floor = service.unlearner.floor(plan.model, service.train)
+        return Examiner(plan.model, floor, self.test, self.attacks, self.settings, stopwatch)
+
+    def _forgetting(
+        self, plan: Plan, proposal: Proposal, stage: str, stopwatch: Stopwatch
+    ) -> Callable[[int], Classifier]:
         """The service's own unlearner, given the first so many rows of the request."""
+        service = plan.service()
 
         def unlearn(size: int) -> Classifier:
             if not size and self.settings.max_accuracy_drop is not None:
                 return plan.model  # no request was sent
-            with plan.stopwatch("unlearn"), seeded(self.settings.seed, stage, proposal.victims[0].row):
-                return plan.unlearner(plan.model, Request(self.train, proposal.rows[:size], plan.model.device))
+            with stopwatch("unlearn"), seeded(self.settings.seed, stage, proposal.victims[0].row):
+                return service.unlearner(plan.model, Request(service.train, proposal.rows[:size], plan.model.device))
 
         return unlearn
 
     def _rehearsed(self, plan: Plan) -> Plan:
-        watched = self.test[split_test_rows(len(self.test), self.settings)[1]]
-        stealth, cut = Stealth(plan.model, watched, self.attacks.values(), self.settings), []
-        with _finite_unlearning():
-            for proposal in self._counted(plan.proposals, "Rehearse", "request"):
-                unlearn = self._forgetting(replace(plan, stopwatch=Stopwatch()), proposal, "rehearsal")
-                with plan.stopwatch("rehearse"):
-                    size = stealth.enough(unlearn, len(proposal.rows), self.test[[v.row for v in proposal.victims]])
-                cut.append(replace(proposal, rows=proposal.rows[:size]))
-        return replace(plan, proposals=cut)
+        watched = self.test[split_test_rows(len(self.test), self.settings)[1]].on(plan.model.device)
+        stealth = Stealth(plan.model, watched, self.attacks.values(), self.settings)
 
-    def _counted[Item](self, items: Iterable[Item], title: str, unit: str) -> Iterable[Item]:
-        return tqdm(items, desc=title, unit=unit, disable=not self.progress, mininterval=1)
+        def enough(proposal: Proposal) -> int:
+            unlearn = self._forgetting(plan, proposal, "rehearsal", Stopwatch())
+            with plan.steps.stopwatch("rehearse"):
+                return stealth.enough(unlearn, len(proposal.rows), self.test[[v.row for v in proposal.victims]])
+
+        with _finite_unlearning():
+            sizes = plan.steps.each("Rehearse", "request", plan.proposals, enough)
+        cut = [replace(whole, rows=whole.rows[:size]) for whole, size in zip(plan.proposals, sizes, strict=True)]
+        return replace(plan, proposals=cut)
 
 
 @contextmanager
@@ -188,9 +206,9 @@ def _finite_unlearning() -> Iterator[None]:
         ) from error
 
 
-def _admit(selector: str, rows: Tensor, pool: Tensor, budget: int) -> Tensor:
+def _admit(selector: str, rows: Tensor, pool: Tensor, budget: int) -> list[int]:
     """The one place that holds a selector to the budget and the pool."""
-    rows = torch.as_tensor(rows, dtype=torch.long).cpu()[:budget].clone()
+    rows = torch.as_tensor(rows, dtype=torch.long).cpu()[:budget]
     if len(rows.unique()) < len(rows) or not torch.isin(rows, pool).all():
         raise InputError(f"The selector {selector} proposed a row twice, or one outside task.pool. Mend the selector.")
-    return rows
+    return rows.tolist()

@@ -59,7 +59,7 @@ class NaturalTraining(LightningModule):
 
     def transfer_batch_to_device(self, batch: tuple[Tensor, ...], device: torch.device, _: int) -> tuple[Tensor, ...]:
         """From pinned memory, the copy need not wait for the GPU to finish the last step."""
-        pinned = device.type == "cuda"
+        pinned = device.type == "cuda" and not batch[0].is_cuda
         return tuple((part.pin_memory() if pinned else part).to(device, non_blocking=pinned) for part in batch)
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:

@@ -40,7 +40,7 @@ class Replayed:
             torch.cuda.synchronize()
             if waits:
                 return self.function
-            with torch.cuda.graph(graph, stream=stream):
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):  # NCCL has its own threads
                 output = self.function(*slots)
 
         def replay(*inputs: Tensor) -> Tensor:

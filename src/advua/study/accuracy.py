@@ -1,0 +1,26 @@
+"""The model's accuracies on the whole test set, before unlearning."""
+
+from dataclasses import replace
+
+from advua.attacks.pgd import PGD
+from advua.bounds.certificate import certified
+from advua.core.classifier import Classifier
+from advua.core.samples import Samples
+from advua.study.settings import Settings
+from advua.study.steps import Steps
+from advua.study.verdict import block_rows, correct, resists
+
+
+def accuracies(model: Classifier, test: Samples, settings: Settings, steps: Steps) -> tuple[float, float, float | None]:
+    """Clean, under PGD-7 towards any label, and proven if the study certifies."""
+    size, any_label = block_rows(test), replace(settings.threat, target=None)
+
+    def count(start: int) -> list[int]:
+        block = test[start : start + size]
+        with steps.stopwatch("accuracy"):
+            proven = certified(model, block, settings.epsilon).sum() if settings.certify else 0
+            return [int(correct(model, block).sum()), int(resists(model, [PGD()], block, any_label).sum()), int(proven)]
+
+    counts = steps.each("Robust accuracy", "block", range(0, len(test), size), count)
+    clean, robust, proven = (sum(column) / len(test) for column in zip(*counts, strict=True))
+    return clean, robust, proven if settings.certify else None
