@@ -2,14 +2,29 @@ PYTHON ?= python3.15
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint bench
+.PHONY: run sweep dashboard test test-gpu test-slurm lint bench
 
 run: $(INSTALLED)
 	$(BIN)/python run.py $(ARGS)
 
+sweep: $(INSTALLED)
+	$(if $(NAME),,$(error Name a sweep, as in make sweep NAME=grid. There are: $(basename $(notdir $(wildcard sweeps/*.yaml)))))
+	$(BIN)/python run.py +sweeps=$(NAME) $(ARGS)
+
+dashboard: $(INSTALLED)
+	$(BIN)/advua-dashboard $(ARGS)
+
 # The tests' tensors are small, so workers of one thread each beat one worker of many.
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(ARGS)
+
+# Without a GPU every test would be skipped, and the target would pass.
+test-gpu: $(INSTALLED)
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("These tests need a CUDA GPU; torch sees none.")'
+	$(BIN)/pytest tests/test_gpu.py $(ARGS)
+
+test-slurm: $(INSTALLED)
+	$(BIN)/pytest -m slurm tests/test_slurm.py $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -37,7 +37,7 @@ head: null # the layer whose input is the features; null is the last linear one
 data_dir: ${user_folder:ADVUA_DATA,data}
 cache_dir: ${user_folder:ADVUA_CACHE,models}
 started: ${now:%Y-%m-%d_%H-%M-%S_%f} # shared by the jobs of one command
-group: ${started} # in W&B
+group: ${oc.env:ADVUA_FIRST_STARTED,${started}} # in W&B; a command that goes on keeps that of its first start
 
 hydra:
   job:

@@ -1,14 +1,21 @@
+import json
 import os
+import signal
+import struct
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
 from hydra import compose, initialize_config_dir
 from hypothesis import settings
+from wandb.proto.wandb_internal_pb2 import Record
 
 import advua
 from advua.config import CONF
@@ -97,9 +104,9 @@ def make_task(model, data):
 
 @pytest.fixture
 def configure():
-    def configure(*overrides):
+    def configure(*overrides, **options):
         with initialize_config_dir(str(CONF), version_base="1.3"):
-            return compose("config", list(overrides))
+            return compose("config", list(overrides), **options)
 
     return configure
 
@@ -110,21 +117,78 @@ def make_job(configure):
 
 
 @pytest.fixture
-def run(tmp_path):
-    """Run the users' command in an empty folder."""
+def start(tmp_path):
+    """Start the users' command in an empty folder, as a process group that ends with the test."""
+    started = []
 
-    def run(*arguments, **environment):
-        return subprocess.run(
-            [sys.executable, ROOT / "run.py", *arguments],
-            cwd=tmp_path,
-            env=os.environ | environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+    def start(*arguments, **environment):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command, environment = [sys.executable, ROOT / "run.py", *arguments], os.environ | environment
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=environment, process_group=0, **streams))
+        return started[-1]
 
-    return run
+    yield start
+    for process in started:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def finish(process):
+    """Also waits for any process that it left behind, as those hold its output open."""
+    stdout, stderr = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+@pytest.fixture
+def run(start):
+    return lambda *arguments, **environment: finish(start(*arguments, **environment))
+
+
+def wait_until(condition, process=None):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert not process or process.poll() is None, finish(process).stderr
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def kept(pattern):
+    """The files of unfinished work in the tests' cache."""
+    return sorted(Path(os.environ["ADVUA_CACHE"]).glob(f"progress/**/{pattern}"))
+
+
+def steps_kept(title):
+    return sum(file.read_text().count(f'"title": "{title}"') for file in kept("*.jsonl"))
+
+
+def results(folder):
+    return json.loads((folder / "summary.json").read_text()), pd.read_csv(folder / "outcomes.csv")
+
+
+def wandb_records(folder):
+    """Read an offline run: a 7-byte header, then LevelDB log records in 32 KiB blocks."""
+    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+    content, place, parts = path.read_bytes(), 7, b""
+    while place + 7 <= len(content):
+        if (left := -place % 32768) < 7:
+            place += left
+        _, length, kind = struct.unpack_from("<IHB", content, place)
+        parts += content[place + 7 : place + 7 + length]
+        place += 7 + length
+        if kind in (1, 4):  # a whole record, or its last part
+            yield Record.FromString(parts)
+            parts = b""
+
+
+def wandb_run(folder):
+    return next(record.run for record in wandb_records(folder) if record.HasField("run"))
+
+
+def assert_one_message(done, *words):
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    assert done.stderr.count("Error") == 1, done.stderr
+    assert all(word in done.stderr for word in words), done.stderr
 
 
 @pytest.fixture

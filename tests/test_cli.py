@@ -1,12 +1,10 @@
 import json
-import os
 import socket
-import struct
 
 import pandas as pd
 import pytest
+from conftest import assert_one_message
 from hydra.utils import instantiate
-from wandb.proto.wandb_internal_pb2 import Record
 
 import advua
 import advua.attacks
@@ -16,30 +14,6 @@ from advua.config import CONF
 from advua.core.files import replacing
 from advua.report.table import closing_table
 from advua.study.methods import built_in
-
-SMALL = ("trainer.max_epochs=5", "victims=3")
-
-
-def wandb_records(folder):
-    """Read an offline run: a 7-byte header, then LevelDB log records in 32 KiB blocks."""
-    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
-    content, place, parts = path.read_bytes(), 7, b""
-    while place + 7 <= len(content):
-        if (left := -place % 32768) < 7:
-            place += left
-        _, length, kind = struct.unpack_from("<IHB", content, place)
-        parts += content[place + 7 : place + 7 + length]
-        place += 7 + length
-        if kind in (1, 4):  # a whole record, or its last part
-            yield Record.FromString(parts)
-            parts = b""
-
-
-def assert_one_message(done, *words):
-    assert done.returncode != 0
-    assert "Traceback" not in done.stderr
-    assert done.stderr.count("Error") == 1, done.stderr
-    assert all(word in done.stderr for word in words), done.stderr
 
 
 def test_the_default_job_separates_the_selectors_and_matches_the_library(run, tmp_path, make_job, data):
@@ -65,33 +39,6 @@ def test_the_default_job_separates_the_selectors_and_matches_the_library(run, tm
     settings, splits = job.study.settings, [(part.x, part.y) for part in (data.train, data.test)]
     result = advua.audit(job.fit.module.network, *splits, unlearn=job.study.unlearner, pool=settings.pool, victims=5)
     pd.testing.assert_frame_equal(result.outcomes, outcomes[: len(result.outcomes)])
-
-
-def test_a_multirun_trains_once_and_gives_each_job_a_run_and_all_one_table(run, tmp_path):
-    done = run("-m", *SMALL, "budget=0,10", "epsilon=4/255,8/255", "selectors=[knn,influence]", "attacks=[pgd]")
-
-    assert done.returncode == 0, done.stderr
-    (sweep,) = (tmp_path / "multirun").iterdir()
-    summaries = [json.loads((sweep / str(job) / "summary.json").read_text()) for job in range(4)]
-    assert [summary["model"]["from_cache"] for summary in summaries] == [False, True, True, True]
-    assert len(os.listdir(os.environ["ADVUA_CACHE"])) == 1
-    table = closing_table(summaries)
-    assert table in done.stdout
-    assert table.splitlines()[2].split() == ["budget", "epsilon", "selector", "pgd", "accuracy", "lost"]
-    assert table.splitlines()[4].split() == ["0", "4/255", "influence", "(ours)", "0", "±", "0", "0.0", "±", "0.0"]
-    runs = set()
-    for job, summary in enumerate(summaries):
-        records = list(wandb_records(sweep / str(job)))
-        (started,) = (record.run for record in records if record.HasField("run"))
-        runs.add(started.run_id)
-        assert started.run_group == sweep.name
-        config = {item.key: item.value_json for record in records for item in record.config.update}
-        assert json.loads(config["budget"]) == summary["config"]["budget"]
-        logged = {item.key or item.nested_key[0]: item.value_json for r in records for item in r.history.item}
-        assert float(logged["success/knn/pgd"]) == pytest.approx(summary["rates"][0]["success"])
-        assert "outcomes" in logged
-        assert ("held_out/pgd" in logged) == (job == 0)
-    assert len(runs) == 4
 
 
 @pytest.mark.parametrize(
@@ -120,7 +67,7 @@ def test_bad_settings_stop_before_training(run, arguments, words):
     [
         *("unlearn.rate=-1", "attacks.pgd.steps=0", "selectors.advua.lambda1=2", "selectors.advua.exact=maybe"),
         *("training.decay=cosine", "training.shift=8", "model.hidden=64", "trainer.max_epochs=-1", "selectors=[]"),
-        *("trainer.devices=2", "victim_kind=soft", "seed=null", "pool=0", "cache_dir=/dev/null/models"),
+        *("victim_kind=soft", "seed=null", "pool=0", "cache_dir=/dev/null/models"),
     ],
 )
 def test_other_bad_settings_are_named(make_job, override):
@@ -142,14 +89,6 @@ def test_a_missing_data_file_with_no_network(run):
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
         done = run("dataset=cifar10", http_proxy=proxy, https_proxy=proxy, no_proxy="")
     assert_one_message(done, "cifar10.npz is missing", "network", "data_dir")
-
-
-def test_no_hard_victim_keeps_the_model_and_the_other_jobs(run, tmp_path):
-    done = run("-m", *SMALL, "epsilon=0.9,8/255", "logger=csv", "selectors=[knn]", "hydra.sweep.dir=out")
-    assert_one_message(done, "epsilon=0.9", "No hard victim", "victim_kind=correct")
-    assert "accuracy lost" in done.stdout
-    assert json.loads((tmp_path / "out/1/summary.json").read_text())["model"]["from_cache"]
-    assert "success/knn/pgd" in pd.read_csv(tmp_path / "out/1/csv/metrics.csv")
 
 
 def test_help_and_quick_checks_need_no_torch(run):

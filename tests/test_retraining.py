@@ -128,7 +128,7 @@ def test_a_job_retrains_with_its_own_recipe(make_job, data, training):
     assert same(unlearn(model, Request(data.train, torch.arange(20))).network, direct.fit.module.network)
     assert same(unlearn(model, Request(data.train, torch.arange(0))), model)
     assert not same(unlearn.floor(model, data.train), model)
-    assert len(list(job.fit.folder.iterdir())) == 2  # no retrained model is stored
+    assert len(list(job.fit.folder.glob("*.safetensors"))) == 2  # no retrained model is stored
 
 
 def test_a_jobs_shards_are_cached_and_unlearn_as_if_fresh(make_job, data):

@@ -3,9 +3,13 @@
 Both use `on_fit_end`, the one hook that also runs when nothing was left to train.
 """
 
+from collections.abc import Callable
+
 from lightning import Callback, LightningModule, Trainer
+from torch import nn
 
 from advua.study.result import Result
+from advua.study.steps import Steps
 from advua.study.trials import Plan, Study
 
 
@@ -14,12 +18,15 @@ class SearchCallback(Callback):
 
     plan: Plan
 
-    def __init__(self, study: Study, head: str | None = None) -> None:
-        self.study, self.head = study, head
+    def __init__(self, study: Study, head: str | None, steps: Callable[[nn.Module], Steps] | None = None) -> None:
+        """`steps` gives what takes the study's steps against the fitted network."""
+        self.study, self.head, self.steps = study, head, steps
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning has moved the module back to the CPU by now.
-        self.plan = self.study.search(pl_module.get_submodule("network").to(trainer.strategy.root_device), self.head)
+        network = pl_module.get_submodule("network")
+        steps = self.steps(network) if self.steps else None
+        self.plan = self.study.search(network.to(trainer.strategy.root_device), self.head, steps)
 
 
 class UnlearnCallback(Callback):

@@ -1,6 +1,7 @@
 """Reading Hydra's config. Free of torch, so a mistake is reported at once."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
+from advua.cluster.launchers import device_count, wanted_gpus
 from advua.core.checks import InputError, check_choice, parse_epsilon
 from advua.core.threat import usual_epsilon
 from advua.study.settings import Settings
@@ -32,11 +34,22 @@ def _preset(recipe: str, dataset: str, training: str) -> str:
 OmegaConf.register_new_resolver("user_folder", _user_folder, replace=True)
 OmegaConf.register_new_resolver("preset", _preset, replace=True)
 OmegaConf.register_new_resolver("usual_epsilon", usual_epsilon, replace=True)
+OmegaConf.register_new_resolver("device_count", device_count, replace=True)
+OmegaConf.register_new_resolver("wanted_gpus", wanted_gpus, replace=True)
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
     """The config as ordinary containers, with every interpolation resolved."""
     return {str(key): value for key, value in OmegaConf.to_container(config, resolve=True).items()}  # type: ignore[union-attr]
+
+
+def targets(config: DictConfig) -> Iterator[str]:
+    """The full name of each class and function that the config names."""
+    for key, value in config.items_ex(resolve=False):
+        if isinstance(value, DictConfig):
+            yield from targets(value)
+        elif key in ("_target_", "function") and isinstance(value, str):
+            yield value
 
 
 def read_settings(config: DictConfig, class_names: list[str] | None = None) -> Settings:

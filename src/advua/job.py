@@ -1,9 +1,8 @@
-"""One job of the command line: data, fit, study, report."""
+"""One job of the command line: its data, its fit and its study."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,26 +11,26 @@ from omegaconf import DictConfig
 from torch import nn
 
 from advua.callbacks import SearchCallback, UnlearnCallback
-from advua.config import build, plain, read_settings
+from advua.cluster.ranks import Ranks
+from advua.config import build, plain, read_settings, targets
 from advua.core.checks import InputError
-from advua.core.files import writable_folder
 from advua.core.seeds import derive_seed
 from advua.data.augment import check_augmentation
 from advua.data.splits import Splits
 from advua.network import describe, is_custom, make_network
-from advua.report.files import describe_data, summarize, write_results
-from advua.report.tracking import log_result, tracked
+from advua.resume.code import code_version
+from advua.resume.progress import PROGRESS, Progress
 from advua.study.result import Result
+from advua.study.steps import Steps
 from advua.study.stopwatch import Stopwatch
 from advua.study.suitability import chance_warning
 from advua.study.trials import Study
-from advua.training.fit import CachedFit, trainer_options
+from advua.training.fit import CachedFit
 from advua.training.natural import NaturalTraining
+from advua.training.options import SOME_UNUSED, trainer_options
 from advua.training.stages import Stages
 from advua.unlearning.sisa import SISA
 from advua.unlearning.stage import Stage
-
-log = logging.getLogger(__name__)
 
 # Lightning's notes on hardware and its tips would bury the job's own output.
 for _name in ("lightning.pytorch", "lightning.fabric"):
@@ -41,13 +40,18 @@ for _name in ("lightning.pytorch", "lightning.fabric"):
 class Job:
     """Building a job checks all that can be checked without training."""
 
-    def __init__(self, config: DictConfig) -> None:
-        self.config = config
+    def __init__(self, config: DictConfig, ranks: Ranks | None = None, bars: bool = True) -> None:
+        """Without `ranks`, the job is checked for all its devices, but runs on the first."""
+        self.config, self.progress = config, Progress.of(config)
         self.stopwatch = Stopwatch()
         self.head = None if config.head is None else str(config.head)
         if config.checkpoint is not None:
             config.trainer.max_epochs = 0
-        settings, options = read_settings(config), trainer_options(plain(config.trainer))
+        settings, options = read_settings(config), trainer_options(plain(config.trainer), ranks)
+        if is_custom(config):
+            options["strategy"] = SOME_UNUSED  # DDP must be told of weights that a forward pass may skip
+        if not bars:
+            options["enable_progress_bar"] = False
         retrains = "fit" in config.unlearn
         unlearner = build("unlearn", config.unlearn, **({"fit": self._retrain} if retrains else {}))
         selectors, attacks = self._build_each("selectors"), self._build_each("attacks")
@@ -61,7 +65,7 @@ class Job:
         with self.stopwatch("data"):
             data: Splits = build("dataset", config.dataset.load)
         settings = read_settings(config, data.class_names)
-        self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings)
+        self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings, bars)
         if isinstance(unlearner, SISA):
             unlearner.partition(len(data.train), settings.seed)
         torch.manual_seed(derive_seed(settings.seed, "weights"))
@@ -76,39 +80,22 @@ class Job:
         if given and not options["max_epochs"] and (warning := chance_warning(model, data.test)):
             raise InputError(f"{warning} Check checkpoint, normalize.mean, normalize.std and dataset.classes.")
         module.check(model, data.train[:8])
-        cache = writable_folder("cache_dir", str(config.cache_dir))
-        self.fit = CachedFit(module, data, describe(config, module.network), options, settings.seed, cache)
-        self.stages = Stages(self.fit, self.make_module) if retrains else None
-
-    def run(self, folder: Path, choices: Mapping[str, str], overrides: list[str]) -> dict[str, Any]:
-        """Write the results to `folder` and return their summary."""
-        choices = dict(choices)
-        if self.config.checkpoint is not None:
-            choices["training"] = "checkpoint"
-        elif not self.config.trainer.max_epochs:
-            choices["training"] = "pretrained"
-            log.info("Auditing the pretrained model as it is; training applies once trainer.max_epochs is above 0.")
-        job: dict[str, Any] = {"choices": choices, "overrides": overrides, "config": plain(self.config)}
-        logger = build("logger", self.config.logger, save_dir=folder)
-        with tracked(logger, job):
-            result, fit = self.result(logger), self.fit
-            warning = fit.warning or (self.stages.warning if self.stages else "")
-            job["model"] = {"key": fit.path and fit.path.stem, "from_cache": fit.restored, "warning": warning}
-            if fit.data.class_names:  # kept from the logger, as it comes from the user's data
-                job["data"] = describe_data(fit.data, self.study.settings.threat, not self.config.trainer.max_epochs)
-            summary = summarize(job, result, self.stopwatch.seconds | {"train": fit.seconds})
-            write_results(folder, result, summary)
-            log_result(logger, result)
-        return summary
+        if options["max_epochs"]:
+            module.schedule.check_split(len(data.train), len(options["devices"]) * config.trainer.get("num_nodes", 1))
+        code = code_version({target.partition(".")[0] for target in targets(config)} - {"lightning"})
+        cache, described, ranks = self.progress.cache, describe(config, module.network), ranks or Ranks()
+        self.fit = CachedFit(module, data, described, options, settings.seed, cache, cache / PROGRESS, code, ranks)
+        own = self.progress.folder / f"rank{ranks.rank}"
+        self.stages = Stages(self.fit, self.make_module, own) if retrains else None
 
     def train(self) -> None:
         """Only the fit, or its restoring from the cache."""
         self._train_any_shards()
         self.fit.run()
 
-    def result(self, logger: Logger | bool = False) -> Result:
+    def result(self, logger: Logger | bool = False, steps: Callable[[nn.Module], Steps] | None = None) -> Result:
         self._train_any_shards()
-        search = SearchCallback(self.study, self.head)
+        search = SearchCallback(self.study, self.head, steps)
         unlearn = UnlearnCallback(search)
         self.fit.run([search, unlearn], logger)
         return unlearn.result

@@ -1,53 +1,107 @@
 """What a multirun adds to its jobs: a check of all of them first, and one table at the end."""
 
 import json
+import shutil
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from hydra import compose
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
+from hydra.core.utils import setup_globals
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
+lazy import torch
 
+from advua.cluster.failures import explained
+from advua.cluster.launchers import check_allocation, divide_node, is_submitit
+from advua.cluster.processes import apart
+from advua.cluster.ranks import Ranks
 from advua.config import read_settings
 from advua.core.checks import InputError
-from advua.core.files import replacing
+from advua.launch import preload_for
+from advua.report.failure import FAILURE
 from advua.report.table import closing_table
+from advua.resume.progress import Command
+lazy from advua.cluster.slurm import QueueWatcher
 lazy from advua.job import Job  # loads torch, so only after the quick checks
-
-FAILURE = "failure.json"
-
-
-def record_failure(folder: Path, started: str, overrides: list[str], error: InputError) -> None:
-    with replacing(folder / FAILURE) as draft:
-        draft.write_text(json.dumps({"config": {"started": started}, "overrides": overrides, "error": str(error)}))
 
 
 class SweepCallback(Callback):
     """Hydra turns a callback's exceptions into warnings, so this one stops with `SystemExit`."""
 
+    running: ClassVar[SweepCallback | None] = None
+    queue: QueueWatcher | None = None
+
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         """A mistake in the last job should not show only after the first has trained."""
+        SweepCallback.running = self
         try:
-            self.started = config.started  # reading it fixes the time, which every job then inherits
-            configs = [compose(kwargs["config_name"], overrides) for overrides in _jobs(config)]
-            for job in configs:
-                read_settings(job)
-            for job in configs:  # a second pass, as this one loads torch
-                Job(job)
-        except (InputError, HydraException, OmegaConfBaseException) as error:
+            with explained():
+                self.started = config.started  # reading it fixes the time, which every job then inherits
+                self.folder, self.jobs = Path(config.hydra.sweep.dir), _jobs(config)
+                configs = [compose(kwargs["config_name"], overrides) for overrides in self.jobs]
+                self._check(config.hydra.launcher, configs)
+                self.command = Command(configs) if configs else None
+                if self.command:
+                    self.command.begin(self.started)
+        except InputError as error:
             raise SystemExit(f"Error: {error}") from error
 
-    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.sweep.dir)
-        if summaries := _records(folder, "summary.json", self.started):
-            print(f"\n{closing_table(summaries)}\nResults: {folder}")
-        if failures := _records(folder, FAILURE, self.started):
-            raise SystemExit("\n".join(f"Error in job {' '.join(f['overrides'])}: {f['error']}" for f in failures))
+    def on_multirun_end(self, config: DictConfig | None = None, **kwargs: Any) -> None:
+        summaries, failures = (_records(self.folder, name, self.started) for name in ("summary.json", FAILURE))
+        if summaries:
+            print(f"\n{closing_table(summaries)}\nResults: {self.folder}")
+        finished = [summary["overrides"] for summary in summaries]
+        causes = {tuple(job): f"It ended without a result. See its log in {self.folder}." for job in self.jobs}
+        causes |= {tuple(failure["overrides"]): failure["error"] for failure in failures}
+        if failed := [f"Error in job {' '.join(j)}: {cause}" for j, cause in causes.items() if list(j) not in finished]:
+            raise SystemExit("\n".join(failed))
+        if self.command:
+            self.command.finish()
+
+    def on_lost_job(self, error: Exception) -> None:
+        """submitit's launcher gives up at the first job that was killed or cancelled, while the others run on."""
+        if self.queue and not self.queue.submitted:
+            raise SystemExit(f"Error: SLURM refused the jobs: {str(error).strip()} Check hydra.launcher.*.")
+        if self.queue:
+            self.queue.wait_for_all()
+        self.on_multirun_end()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Launchers send the callback along with each job, which needs none of the sweep's lists."""
+        return {}
+
+    def _check(self, launcher: DictConfig, configs: list[DictConfig]) -> None:
+        if Ranks.started().count > 1:
+            raise InputError("Each task would run the whole sweep. Start it once, with hydra/launcher=slurm.")
+        remote = is_submitit(launcher)
+        for job in configs:
+            read_settings(job)
+            if remote:
+                check_allocation(launcher, job.trainer)
+        if launcher._target_.endswith("SlurmLauncher"):
+            if not shutil.which("sbatch"):
+                raise InputError("There is no sbatch here. Start on a login node, or set hydra/launcher=joblib.")
+            self.queue = QueueWatcher.install()
+        preload_for(*configs)
+        (gpus,) = apart([partial(_build_all, configs, launcher.tasks_per_node if remote else None)])
+        if "n_jobs" in launcher and configs:
+            node = divide_node(launcher.n_jobs, [job.trainer for job in configs], gpus)
+            launcher.n_jobs = node.workers
+            node.announce()
+
+
+def _build_all(configs: list[DictConfig], tasks: int | None) -> int:
+    """Return the number of GPUs here. Jobs for so many `tasks` elsewhere are checked on the CPU."""
+    setup_globals()
+    for config in configs:
+        if tasks and config.trainer.accelerator in ("auto", "gpu", "cuda", "cpu"):
+            config.trainer.update(accelerator="cpu", devices=tasks)
+        Job(config)
+    return torch.cuda.device_count()
 
 
 def _jobs(config: DictConfig) -> list[list[str]]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import faiss
 import pandas as pd
+import torch
 
 from advua.core.files import replacing
 from advua.core.threat import Threat
@@ -33,6 +34,11 @@ def summarize(job: Mapping[str, Any], result: Result, seconds: Mapping[str, floa
         **({"curve": _records(_milestones(result.curve))} if "smallest" in result.outcomes else {}),
         "seconds": {stage: round(time, 3) for stage, time in {**seconds, **result.seconds}.items()},
     }
+
+
+def describe_hardware(device: torch.device, ranks: int) -> dict[str, Any]:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return {"device": name, "ranks": ranks, "threads": torch.get_num_threads()}
 
 
 def describe_data(data: Splits, threat: Threat, trained_elsewhere: bool) -> dict[str, Any]:
@@ -62,12 +68,13 @@ def write_results(folder: Path, result: Result, summary: Mapping[str, Any]) -> N
     with ExitStack() as drafts:
         text = json.dumps(summary, indent=2) + "\n"
         drafts.enter_context(replacing(folder / "summary.json")).write_text(text, encoding="utf-8")
-        for name, table in {"outcomes": result.outcomes, "curve": curve, "sources": result.sources}.items():
-            path = folder / f"{name}.csv"
+        tables = {"outcomes.csv": result.outcomes, "curve.csv": curve, "sources.csv": result.sources}
+        for name, table in tables.items():
+            if table is not None:
+                table.to_csv(drafts.enter_context(replacing(folder / name)), index=False, errors="backslashreplace")
+        for name, table in tables.items():
             if table is None:
-                path.unlink(missing_ok=True)  # an earlier job's, in a reused folder
-            else:
-                table.to_csv(drafts.enter_context(replacing(path)), index=False, errors="backslashreplace")
+                (folder / name).unlink(missing_ok=True)  # an earlier job's, in a reused folder
 
 
 def _records(table: pd.DataFrame) -> Any:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,22 @@ from typing import Any
 import wandb
 from lightning.pytorch.loggers import Logger, WandbLogger
 
-from advua.core.checks import InputError
+from advua.core.checks import InputError, parse_epsilon
 from advua.study.result import Result
 
 log = logging.getLogger(__name__)
 
+_LONGEST_NAME = 120
 
-def wandb_logger(save_dir: Path, **options: Any) -> WandbLogger:
-    """Open a W&B run: offline, and with no prompt, unless the user is logged in."""
+
+def is_wandb(target: str) -> bool:
+    return target == f"{__name__}.{wandb_logger.__name__}"
+
+
+def wandb_logger(save_dir: Path, run_id: str, overrides: Sequence[str], **options: Any) -> WandbLogger:
+    """Open or resume a W&B run: offline, and with no prompt, unless the user is logged in."""
+    options.setdefault("id", os.environ.get("WANDB_RUN_ID", run_id))
+    options.setdefault("name", os.environ.get("WANDB_NAME", " ".join(overrides)[:_LONGEST_NAME] or "defaults"))
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     os.environ.setdefault("WANDB_SILENT", "true")
     try:
@@ -33,12 +41,28 @@ def wandb_logger(save_dir: Path, **options: Any) -> WandbLogger:
     return logger
 
 
+def flat_config(job: Mapping[str, Any], epsilon: float) -> dict[str, Any]:
+    """`unlearn` is the group's choice and `unlearn/rate` its setting; W&B reads a dot in a key as nesting."""
+    config = job["config"]
+    lists = {group: " ".join(config.get(group) or ()) for group in ("selectors", "attacks")}
+    bounds = {"epsilon": epsilon, "training/epsilon": parse_epsilon(config["training"]["epsilon"])}  # to plot against
+    return dict(_leaves(config)) | job["choices"] | lists | bounds
+
+
+def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in node.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}/")
+        else:
+            yield f"{prefix}{key}", value
+
+
 @contextmanager
-def tracked(logger: Logger, job: Mapping[str, Any]) -> Iterator[None]:
+def tracked(logger: Logger, job: Mapping[str, Any], epsilon: float) -> Iterator[None]:
     """Record the job's settings, and close its run; an open one would swallow the next job of a sweep."""
     exit_code = 1
     try:
-        logger.log_hyperparams({**job["config"], "choices": job["choices"]})
+        logger.log_hyperparams(flat_config(job, epsilon))
         yield
         exit_code = 0
     finally:
@@ -64,6 +88,8 @@ def log_result(logger: Logger, result: Result) -> None:
             metrics[f"certified_after/{selector}"] = rate["certified_after"]
     logger.log_metrics(metrics)
     if isinstance(logger, WandbLogger):
+        logger.experiment.summary.update(metrics)
+        logger.log_table("rates", dataframe=result.rates)
         logger.log_table("outcomes", dataframe=result.outcomes)
         if "smallest" in result.outcomes:
             logger.log_table("curve", dataframe=result.curve)

@@ -17,6 +17,8 @@ class AdversarialTraining(NaturalTraining):
     Over the first share `ramp` of training, the bound grows from 0 to epsilon.
     """
 
+    watched = (*NaturalTraining.watched, "robust_history")
+
     def __init__(
         self, network: nn.Module, epsilon: float | str, steps: int, step_size: float, ramp: float, **schedule: Any
     ) -> None:

@@ -1,20 +1,19 @@
 """Trained weights, stored under a key of everything that shaped them."""
 
-import hashlib
 import json
 import logging
-from collections.abc import Iterable, Mapping
-from itertools import chain
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from safetensors.torch import load_file, save
+from torch import nn
 
 from advua.core.files import replacing
 from advua.core.samples import Samples
+from advua.resume.fingerprints import of_content
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +23,7 @@ REVISION = 1  # raise it when the same settings start to train different weights
 def fit_key(train: Samples, recipe: Mapping[str, Any]) -> str:
     row = train[:1].raw()
     header = json.dumps([REVISION, len(train), row.shape, str(row.dtype), recipe], sort_keys=True)
-    blocks = train.stored.split(256) if isinstance(train.stored, Tensor) else train.stored.encoded()
-    return fingerprint(chain(blocks, [train.y]), header)
-
-
-def fingerprint(tensors: Iterable[Tensor], header: str = "") -> str:
-    digest = hashlib.sha256(header.encode())
-    for tensor in tensors:
-        digest.update(tensor.contiguous().numpy(force=True).data)
-    return digest.hexdigest()[:32]
+    return of_content(train, header)
 
 
 def restore(network: nn.Module, path: Path) -> bool:
@@ -55,4 +46,4 @@ def stored_warning(path: Path) -> str:
 def store(network: nn.Module, path: Path, warning: str) -> None:
     weights = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
     with replacing(path) as draft:
-        save_file(weights, draft, {"warning": warning})
+        draft.write_bytes(save(weights, {"warning": warning}))  # safetensors would hide a full disk in its own error

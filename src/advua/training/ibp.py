@@ -33,7 +33,7 @@ class IBPTraining(NaturalTraining):
         if warm_up + ramp > 1:
             raise InputError("training.warm_up and training.ramp add up to over 1, so epsilon is never reached.")
         self.lambda3, self.warm_up, self.ramp = lambda3, warm_up, ramp
-        self.held_out_certified = MeanMetric()
+        self.held_out_certified = MeanMetric(sync_on_compute=False)
 
     def recipe(self) -> dict[str, Any]:
         own = {"epsilon": self.epsilon, "lambda3": self.lambda3, "warm_up": self.warm_up, "ramp": self.ramp}

@@ -24,6 +24,7 @@ class NaturalTraining(LightningModule):
     """Cross-entropy on clean rows. Held-out rows are watched under PGD at `epsilon`, and choose nothing."""
 
     remedy = "Lower training.learning_rate."
+    watched: tuple[str, ...] = ("at_chance",)  # what `warning` reads
 
     def __init__(self, network: nn.Module, epsilon: float | str, **schedule: Any) -> None:
         super().__init__()
@@ -32,8 +33,9 @@ class NaturalTraining(LightningModule):
         self.schedule = Schedule(**schedule)
         self.span = (0.0, 1.0)  # the part of the schedule that this fit covers
         self.at_chance = False
-        self.held_out_clean = MeanMetric()
-        self.held_out_robust = MeanMetric()
+        # Every rank sees all held-out rows, and one that retrains by itself has nobody to wait for.
+        self.held_out_clean = MeanMetric(sync_on_compute=False)
+        self.held_out_robust = MeanMetric(sync_on_compute=False)
 
     def recipe(self) -> dict[str, Any]:
         """The settings that shape the trained weights."""
@@ -56,6 +58,12 @@ class NaturalTraining(LightningModule):
 
     def on_fit_start(self) -> None:
         self.train()  # Lightning leaves an eval-mode network as it is
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["watched"] = {name: getattr(self, name) for name in self.watched}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        vars(self).update(checkpoint["watched"])
 
     def transfer_batch_to_device(self, batch: tuple[Tensor, ...], device: torch.device, _: int) -> tuple[Tensor, ...]:
         """From pinned memory, the copy need not wait for the GPU to finish the last step."""

@@ -12,7 +12,8 @@ class TrainingProgress(Callback):
         self.look: dict[str, Any] = {"delay": 2, "leave": False} if passing else {}
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.bar = tqdm(total=trainer.estimated_stepping_batches, desc="Train", unit="step", mininterval=1, **self.look)
+        total, done = trainer.estimated_stepping_batches, trainer.global_step
+        self.bar = tqdm(total=total, initial=done, desc="Train", unit="step", mininterval=1, **self.look)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         self.bar.update(trainer.global_step - self.bar.n)

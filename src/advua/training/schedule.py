@@ -40,6 +40,15 @@ class Schedule:
         if self.epoch_rows is not None:
             check_count("training.epoch_rows", self.epoch_rows, 2)
 
+    def check_split(self, rows: int, ranks: int) -> None:
+        """The ranks share each batch, so that the recipe is the same on any number of them."""
+        rows = min(rows, self.epoch_rows or rows)
+        if ranks > 1 and rows // -(-rows // self.batch_size) < 2 * ranks:
+            raise InputError(
+                f"A batch is too small to give each of {ranks} devices two rows. "
+                "Lower trainer.devices, or raise training.batch_size."
+            )
+
     def make_optimizer(self, weights: Iterable[Tensor], clipped: bool = False) -> torch.optim.Optimizer:
         """Lightning cannot clip the gradients of a fused optimiser."""
         rate, decay = self.learning_rate, self.weight_decay

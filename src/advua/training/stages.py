@@ -3,11 +3,12 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from torch import nn
 from tqdm.auto import tqdm
 
-from advua.training.cache import fingerprint
+from advua.resume.fingerprints import fingerprint
 from advua.training.fit import CachedFit
 from advua.training.natural import NaturalTraining
 from advua.unlearning.sisa import SISA, Shards
@@ -15,16 +16,20 @@ from advua.unlearning.stage import Stage
 
 
 class Stages:
-    """Variations of the fit `whole`, which must not have run yet: all start from its untrained weights."""
+    """Variations of the fit `whole`, which must not have run yet: all start from its untrained weights.
 
-    def __init__(self, whole: CachedFit, make_module: Callable[[nn.Module], NaturalTraining]) -> None:
-        self.whole, self.make_module = whole, make_module
+    Each trains on one device, so that it gives the same weights on however many ranks the job runs.
+    """
+
+    def __init__(self, whole: CachedFit, make_module: Callable[[nn.Module], NaturalTraining], unfinished: Path) -> None:
+        """Retraining keeps its checkpoints in `unfinished`, which no other process may use."""
+        self.whole, self.make_module, self.unfinished = whole, make_module, unfinished
         self.untrained = copy.deepcopy(whole.module.network)
         self.warning = ""
 
     def retrain(self, stage: Stage) -> nn.Module:
         """Each request has its own result, so none is cached."""
-        fit = replace(self._fit(stage), folder=None)
+        fit = replace(self._fit(stage), folder=None, unfinished=self.unfinished)
         fit.run()
         if fit.warning:
             self.warning = f"In retraining, which raises success by itself: {fit.warning}"
@@ -36,13 +41,13 @@ class Stages:
 
         def cached(stage: Stage) -> nn.Module:
             fit = self._fit(stage)
-            fit = replace(fit, model=[fit.model, stage.span, fingerprint(fit.module.network.state_dict().values())])
             fit.run()
             records.append((fit.restored, fit.warning, fit.seconds))
             bar.update()
             return fit.module.network
 
-        with tqdm(total=sisa.shards * sisa.slices, desc="Train shards", unit="slice", mininterval=1) as bar:
+        total, hidden = sisa.shards * sisa.slices, not self.whole.options.get("enable_progress_bar", True)
+        with tqdm(total=total, desc="Train shards", unit="slice", disable=hidden, mininterval=1) as bar:
             shards = replace(sisa, fit=cached).train(self.whole.data.train, self.whole.seed)
         done = replace(
             self.whole, module=self.make_module(shards.model), options=self.whole.options | {"max_epochs": 0}
@@ -62,4 +67,6 @@ class Stages:
             fair_share = max(2, -(-most * len(stage.rows) // len(whole.data.train)))
             module.schedule = replace(module.schedule, epoch_rows=fair_share)
         data = replace(whole.data, train=stage.rows)
-        return replace(whole, module=module, data=data, options=options, seed=stage.seed, one_of_many=True)
+        model = [whole.model, stage.span, fingerprint(module.network.state_dict().values())]
+        fit = replace(whole, module=module, data=data, model=model, options=options, seed=stage.seed)
+        return replace(fit, ranks=whole.ranks.alone(), one_of_many=True)

@@ -1,0 +1,32 @@
+"""Knowing when SLURM's jobs have ended."""
+
+import time
+
+from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+
+
+class QueueWatcher(SlurmInfoWatcher):
+    """A job has ended once it has left the queue.
+
+    submitit asks `sacct`, and so waits for ever on a killed job where a cluster keeps no accounts.
+    """
+
+    @classmethod
+    def install(cls) -> QueueWatcher:
+        SlurmJob.watcher = watcher = cls(delay_s=30)
+        return watcher
+
+    def _make_command(self) -> list[str]:
+        return ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+
+    def read_info(self, string: bytes | str) -> dict[str, dict[str, str]]:
+        queued = (string if isinstance(string, str) else string.decode()).split()
+        return {job: {"State": "RUNNING" if job in queued else "ENDED"} for job in self._registered}
+
+    @property
+    def submitted(self) -> bool:
+        return bool(self._registered)
+
+    def wait_for_all(self) -> None:
+        while not all(map(self.is_done, self._registered)):
+            time.sleep(1)
