@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from benchmarks import audit, epoch, evaluation, search, training, unlearning
+from benchmarks import audit, epoch, evaluation, search, sweep, training, unlearning
 from benchmarks.jobs import device_of, fitted_job
 
 
@@ -16,7 +16,7 @@ def main() -> None:
     for benchmark in (search, audit, evaluation, epoch):
         print()
         benchmark.measure(job)
-    for benchmark in (training, unlearning):
+    for benchmark in (training, unlearning, sweep):
         print()
         benchmark.measure(overrides)
 

@@ -15,6 +15,7 @@ import torch
 import torch.nn.functional as F
 from hydra import compose, initialize_config_dir
 from hypothesis import settings
+from lightning import Callback
 from wandb.proto.wandb_internal_pb2 import Record
 
 import advua
@@ -25,6 +26,7 @@ from advua.core.threat import Threat
 from advua.data import digits
 from advua.job import Job
 from advua.models.convnet import convnet
+from advua.training import checkpoints
 from advua.unlearning.first_order import FirstOrder
 
 ROOT = Path(__file__).parents[1]
@@ -207,3 +209,17 @@ def save_archive():
         return path
 
     return save
+
+
+class Stop(Callback):
+    """Ends a fit in the middle of its third epoch."""
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        if (trainer.current_epoch, index) == (2, 3):
+            raise InterruptedError
+
+
+@pytest.fixture
+def every_epoch(monkeypatch):
+    monkeypatch.setattr(checkpoints, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_WORK_PER_SAVE", 0)

@@ -1,17 +1,21 @@
 """What only a GPU can show. Skipped without one."""
 
 import copy
+import os
 
 import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
+from conftest import Stop, results
 from torch import nn
 
 import advua
 from advua.core.classifier import Classifier
-from advua.core.samples import Request
+from advua.core.samples import Request, Samples
 from advua.core.threat import Threat
+from advua.data.batches import Batches
+from advua.selection.neighbors import nearest
 from advua.study.verdict import judge
 from advua.training.replay import Replayed
 from advua.unlearning.update import loss_gradient
@@ -122,6 +126,59 @@ def test_replaying_the_attack_trains_the_same_bits(make_job, monkeypatch, tmp_pa
     replayed = weights("replayed")
     monkeypatch.setattr(Replayed, "__call__", lambda self, *inputs: self.function(*inputs))
     torch.testing.assert_close(replayed, weights("called"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("count", [1, 100, 2048, 2049, 9000])
+def test_neighbours_on_the_gpu_are_those_of_brute_force(count):
+    points, query = torch.randn(5000, 40), torch.randn(1, 40)
+    points[7], points[8], points[9] = query, query, torch.nan
+    exact = (points.double() - query).square().sum(1)
+
+    found = nearest(points.cuda(), query, count)
+
+    assert len(found.unique()) == min(count, 4999)
+    torch.testing.assert_close(exact[found], exact.sort().values[: len(found)], rtol=0, atol=1e-4)
+
+
+def test_data_and_features_stay_on_the_gpu_with_the_cpus_values(network, data):
+    def selector(task):
+        seen.extend([task.service.train.resident.stored, task.service.features])
+        assert task.service.train[task.pool].x.is_cpu  # as users' selectors expect
+        return task.pool
+
+    seen, pixels = [], Samples(torch.arange(256, dtype=torch.uint8)[:, None], torch.zeros(256))
+    audit(network.cuda(), data, selectors=[selector], victims=1)
+    assert [part.is_cuda for part in seen] == [True, True]
+    ((x, _),) = Batches(pixels.on(torch.device("cuda", 0)), 256)
+    assert x.is_cuda
+    assert x.cpu().equal(pixels.x)
+
+
+def test_resumed_training_reaches_the_very_same_weights(make_job, tmp_path, every_epoch):
+    overrides = [GPU, "model=convnet", "training.shift=1", "trainer.max_epochs=4", "trainer.precision=auto"]
+    whole, resumed = make_job(*overrides, f"cache_dir={tmp_path}/other").fit, make_job(*overrides).fit
+    with pytest.raises(InterruptedError):
+        make_job(*overrides).fit.run([Stop()])
+    whole.run()
+    resumed.run()
+    assert resumed.checkpoints.epochs_recalled == 2
+    torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["trainer.devices=auto", "+trainer.strategy=ddp"]],
+    ids=" ".join,
+)
+def test_a_sweep_on_the_gpus_agrees_with_one_process(run, tmp_path, make_job, launch):
+    """The second uses DDP where there are several GPUs."""
+    settings = [GPU, "model=convnet", "trainer.max_epochs=3", "victims=4", "logger=csv"]
+    done = run("-m", "hydra.sweep.dir=out", *launch, *settings, "budget=5,10")
+    assert done.returncode == 0, done.stderr
+    summary, outcomes = results(tmp_path / "out/1")
+    assert summary["hardware"]["device"] != "cpu"
+    model = f"checkpoint={os.environ['ADVUA_CACHE']}/{summary['model']['key']}.safetensors"
+    pd.testing.assert_frame_equal(outcomes, make_job(*settings, "budget=10", model).result().outcomes)
 
 
 @pytest.mark.parametrize("reads_back", [False, True])

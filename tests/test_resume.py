@@ -11,28 +11,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import finish, kept, results, steps_kept, wait_until, wandb_run
+from conftest import Stop, finish, kept, results, steps_kept, wait_until, wandb_run
 from lightning import Callback
 
 import advua
 from advua.attempt import Attempt
 from advua.cluster.failures import explained
 from advua.core.locks import held
-from advua.training import checkpoints
 
 SMALL = ("trainer.max_epochs=2", "victims=3", "budget=5", "victim_kind=correct", "attacks=[pgd]", "logger=csv")
-
-
-class Stop(Callback):
-    def on_train_batch_end(self, trainer, module, outputs, batch, index):
-        if (trainer.current_epoch, index) == (2, 3):
-            raise InterruptedError
-
-
-@pytest.fixture
-def every_epoch(monkeypatch):
-    monkeypatch.setattr(checkpoints, "_LEAST_SECONDS", 0)
-    monkeypatch.setattr(checkpoints, "_WORK_PER_SAVE", 0)
 
 
 @pytest.fixture
@@ -177,7 +164,7 @@ def test_a_full_disk_leaves_earlier_results_whole(attempt, tmp_path, unfinished)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
     try:
         with pytest.raises(advua.InputError, match="The disk is full"), explained():
-            attempt(*overrides, "trainer.enable_progress_bar=false")
+            attempt(*overrides)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 

@@ -39,7 +39,7 @@ KillWait=1
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2
 PartitionName=test Nodes=ALL Default=YES
 """
-SMALL = ("hydra/launcher=slurm", "hydra.sweep.dir=out", "attacks=[pgd]", "hydra.launcher.partition=test")
+SMALL = ("-m", "hydra/launcher=slurm", "hydra.sweep.dir=out", "attacks=[pgd]", "hydra.launcher.partition=test")
 
 
 def slurm(*command):

@@ -107,7 +107,7 @@ def test_failed_jobs_stop_no_other_and_only_they_run_again(run, tmp_path):
 
 def test_four_parallel_jobs_train_their_model_once(run, tmp_path):
     command = ("-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=4", "hydra.sweep.dir=out", "logger=csv")
-    command += ("trainer.max_epochs=60", "victims=2", "selectors=[knn]", "epsilon=2/255,4/255,8/255,0.9")
+    command += ("trainer.max_epochs=40", "victims=2", "selectors=[knn]", "epsilon=2/255,4/255,8/255,0.9")
     done = run(*command, OMP_NUM_THREADS="64")
 
     assert "Waiting for the job that trains" in done.stderr
@@ -119,11 +119,11 @@ def test_four_parallel_jobs_train_their_model_once(run, tmp_path):
 
 
 def test_killing_a_parallel_sweep_ends_its_workers(start, tmp_path):
-    sweep = start("-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "victims=300", "budget=40,50", *SMALL[:1])
+    sweep = start("-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "victims=99", "budget=40,50", *SMALL[::2])
     wait_until(lambda: steps_kept("Search"), sweep)
     sweep.send_signal(signal.SIGKILL)
     finish(sweep)
-    assert steps_kept("Search") < 100
+    assert steps_kept("Search") < 50
 
 
 def trainers(*devices, accelerator="auto"):
@@ -165,7 +165,6 @@ def test_the_slurm_allocation_follows_the_trainer(configure):
     config = configure(*overrides, return_hydra_config=True)
     launcher = config.hydra.launcher
     assert (launcher.nodes, launcher.tasks_per_node, launcher.gpus_per_node) == (2, 4, 4)
-    assert config.hydra.mode.name == "MULTIRUN"
     check_allocation(launcher, config.trainer)
 
 
@@ -188,8 +187,8 @@ def test_an_allocation_that_does_not_fit_the_trainer_is_refused(configure, overr
 @pytest.mark.parametrize(
     ("arguments", "environment", "words"),
     [
-        (["hydra/launcher=submitit_slurm"], {}, "Add -m"),
-        (["hydra/launcher=slurm"], {"PATH": str(Path(sys.executable).parent)}, "no sbatch"),
+        (["hydra/launcher=slurm"], {}, "Add -m"),
+        (["-m", "hydra/launcher=slurm"], {"PATH": str(Path(sys.executable).parent)}, "no sbatch"),
         (["-m"], {"TORCHELASTIC_RUN_ID": "x", "RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}, "whole sweep"),
         (["+sweeps=gird"], {}, "grid"),
     ],

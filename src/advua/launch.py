@@ -26,6 +26,7 @@ from advua.report.failure import FAILURE, record_failure
 from advua.report.table import closing_table
 from advua.resume.progress import Command
 lazy from advua.attempt import Attempt  # loads torch, so only after the quick checks
+lazy from advua.cluster.slurm import silent_once_preempted
 lazy from advua.job import Job
 lazy from advua.training.options import trainer_options
 
@@ -70,7 +71,8 @@ def _run_in_sweep(config: DictConfig) -> None:
     with suppress(FileNotFoundError):  # from before a requeue, or from another sweep in this folder
         (Path(hydra.runtime.output_dir) / FAILURE).unlink()
     if is_submitit(hydra.launcher):
-        return _work(config, Ranks.started())
+        with silent_once_preempted():
+            return _work(config, Ranks.started())
     if node.workers > 1:
         _end_with_sweep()
     with node.seat(Path(hydra.sweep.dir) / ".seats") as variables:

@@ -55,10 +55,11 @@ class SweepCallback(Callback):
         if summaries:
             print(f"\n{closing_table(summaries)}\nResults: {self.folder}")
         finished = [summary["overrides"] for summary in summaries]
-        causes = {tuple(job): f"It ended without a result. See its log in {self.folder}." for job in self.jobs}
-        causes |= {tuple(failure["overrides"]): failure["error"] for failure in failures}
-        if failed := [f"Error in job {' '.join(j)}: {cause}" for j, cause in causes.items() if list(j) not in finished]:
-            raise SystemExit("\n".join(failed))
+        lost = f"It ended without a result. See its log in {self.folder}."
+        causes = {" ".join(job): lost for job in self.jobs if job not in finished}
+        causes |= {" ".join(failure["overrides"]): failure["error"] for failure in failures}
+        if causes:
+            raise SystemExit("\n".join(f"Error in job {job}: {cause}" for job, cause in causes.items()))
         if self.command:
             self.command.finish()
 

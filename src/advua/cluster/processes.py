@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 import cloudpickle
+from tqdm import tqdm
 
 from advua.cluster.failures import explained
 from advua.core.checks import InputError
@@ -61,6 +62,7 @@ def _serve(call: bytes, environment: Mapping[str, str], writer: Connection) -> N
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the parent to act on
     os.set_inheritable(writer.fileno(), False)  # a program that the job starts would keep the pipe open
     os.environ.update(environment)
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
     try:
         with explained():
             writer.send(cloudpickle.loads(call)())

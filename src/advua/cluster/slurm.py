@@ -1,8 +1,27 @@
-"""Knowing when SLURM's jobs have ended."""
+"""Where submitit needs help to tell an ended job from one that will go on."""
 
+import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+
+
+@contextmanager
+def silent_once_preempted() -> Iterator[None]:
+    """SLURM's SIGTERM also ends W&B's process, and so makes the job fail.
+
+    submitit would take that for the job's last word, so wait instead: for SIGKILL, or the signal to requeue.
+    """
+    preempted = []
+    signal.signal(signal.SIGTERM, lambda *_: preempted.append(True))
+    try:
+        yield
+    except Exception:
+        while preempted:
+            signal.pause()
+        raise
 
 
 class QueueWatcher(SlurmInfoWatcher):

@@ -41,7 +41,7 @@ def workspace(entity: str, project: str, group: str | None, selectors: Sequence[
             section("Accuracy lost over budget", "budget", "accuracy_drop/{0}"),
             spaces.Section(name="Training", panels=list(curves), is_open=True),
         ],
-        runset_settings=spaces.RunsetSettings(filters=[spaces.Config("group") == group] if group else []),
+        runset_settings=spaces.RunsetSettings(filters=spaces.And(spaces.Config("group") == group) if group else ""),
     )
 
 

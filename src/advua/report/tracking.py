@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,15 +60,20 @@ def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 @contextmanager
 def tracked(logger: Logger, job: Mapping[str, Any], epsilon: float) -> Iterator[None]:
     """Record the job's settings, and close its run; an open one would swallow the next job of a sweep."""
-    exit_code = 1
     try:
         logger.log_hyperparams(flat_config(job, epsilon))
         yield
-        exit_code = 0
-    finally:
-        logger.finalize("failed" if exit_code else "success")
-        if isinstance(logger, WandbLogger):
-            logger.experiment.finish(exit_code)
+    except BaseException:
+        with suppress(Exception):  # what stopped the job may have stopped W&B, whose error would hide it
+            _close(logger, exit_code=1)
+        raise
+    _close(logger, exit_code=0)
+
+
+def _close(logger: Logger, exit_code: int) -> None:
+    logger.finalize("failed" if exit_code else "success")
+    if isinstance(logger, WandbLogger):
+        logger.experiment.finish(exit_code)
 
 
 def log_result(logger: Logger, result: Result) -> None:

@@ -34,7 +34,7 @@ class Checkpoints(Callback):
         return self.path if self.ranks.first(self._is_whole) else None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # Lightning's own handler exits with status 0, and would pre-empt submitit's requeue.
+        # Lightning's own handler exits with status 0, as if the job had finished.
         signal.signal(signal.SIGTERM, self.on_sigterm)
         self.due = time.monotonic() + _LEAST_SECONDS
         if self.generators:
