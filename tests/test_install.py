@@ -17,10 +17,10 @@ def call(*command, **options):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_command_runs_the_default_job(source, tmp_path, monkeypatch):
+def test_the_installed_command_has_its_configs_and_runs_a_job(source, tmp_path, monkeypatch):
     project, site, pip = tmp_path / "project", tmp_path / "site", (sys.executable, "-m", "pip")
-    for folder in ("src", "conf"):
-        shutil.copytree(ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in ("src", "conf", "sweeps"):
+        shutil.copytree(ROOT / folder, project / folder, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for file in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / file, project)
     if source == "wheel":
@@ -36,5 +36,6 @@ def test_the_installed_command_runs_the_default_job(source, tmp_path, monkeypatc
     monkeypatch.setenv("PYTHONPATH", str(site))
 
     assert call(sys.executable, "-c", "import advua.config as c; print(c.CONF)").strip() == str(site / "advua/conf")
-    assert "accuracy lost" in call(site / "bin" / "advua", cwd=tmp_path)
+    assert "convnet,resnet18" in call(site / "bin" / "advua", "+sweeps=grid", "--cfg", "hydra", cwd=tmp_path)
+    assert "accuracy lost" in call(site / "bin" / "advua", "victims=2", cwd=tmp_path)
     assert list(tmp_path.glob("outputs/*/outcomes.csv"))
