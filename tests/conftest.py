@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from lightning import Callback
 from wandb.proto.wandb_internal_pb2 import Record
 
 import advua
+from advua.attempt import Attempt
 from advua.config import CONF
 from advua.core.classifier import Classifier
 from advua.core.protocols import SearchTask, Service
@@ -118,10 +120,16 @@ def make_job(configure):
     return lambda *overrides: Job(configure(*overrides))
 
 
+def attempted(job, folder):
+    """The summary of one go at the job. Unlike a command, it leaves its progress in place."""
+    return Attempt(job, folder, defaultdict(str), []).run()
+
+
 @pytest.fixture
 def start(tmp_path):
     """Start the users' command in an empty folder, as a process group that ends with the test."""
     started = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would pass on ignoring it
 
     def start(*arguments, **environment):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

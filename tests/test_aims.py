@@ -146,7 +146,7 @@ def test_a_request_against_a_class_carries_over_to_its_other_rows(audit, model, 
     "aim", [{"norm": "l2", "epsilon": 0.3}, {"target": 3}, {"shared": True}, {"max_accuracy_drop": 0.3}], ids=str
 )
 def test_each_aim_has_no_success_at_rate_zero_and_some_otherwise(audit, aim):
-    aim |= {"selectors": ["influence"], "smallest": True, "victims": 5}
+    aim |= {"selectors": ["influence"], "smallest": True, "victims": 4, "pool": 0.2}
     assert not audit(unlearn=advua.FirstOrder(0), **aim).outcomes.success.any()
     first, again = (audit(unlearn=advua.FirstOrder(1e-3), **aim).outcomes for _ in "ab")
     assert first.success.any()

@@ -4,6 +4,7 @@ import json
 import pytest
 import timm
 import torch
+from conftest import attempted
 
 import advua
 from advua.config import CONF
@@ -25,12 +26,9 @@ def shared_cache(tmp_path_factory):
 @pytest.mark.parametrize("unlearn", GROUPS["unlearn"])
 @pytest.mark.parametrize("training", GROUPS["training"])
 def test_each_pair_runs_on_digits_with_all_selectors(make_job, shared_cache, tmp_path, training, unlearn):
-    choices = {"dataset": "digits", "model": "mlp", "training": training, "unlearn": unlearn}
-    overrides = [f"{group}={choice}" for group, choice in choices.items()]
+    overrides = (f"training={training}", f"unlearn={unlearn}", "victims=1", "budget=3", "pool=0.1", "logger=csv")
 
-    summary = make_job(*overrides, "victims=1", "budget=3", "logger=csv", f"cache_dir={shared_cache}").run(
-        tmp_path, choices, overrides
-    )
+    summary = attempted(make_job(*overrides, f"cache_dir={shared_cache}"), tmp_path)
 
     assert summary == json.loads((tmp_path / "summary.json").read_text())
     assert summary["clean_accuracy"] >= 0.8
@@ -50,8 +48,10 @@ def test_each_model_trains_and_is_audited(make_job, name):
     job.fit.folder = None
     job.fit.run()
     network, splits = job.fit.module.network, [(part[:30].x, part.y[:30]) for part in (data.train, data.test)]
+    selectors = [advua.AdvUA(neighbors=5), advua.Influence(rivals=1, rounds=1), *SELECTORS[2:]]
+    small = {"budget": 2, "pool": 0.1, "victims": 1, "victim_kind": "correct", "accuracy_rows": 4}
 
-    result = advua.audit(network, *splits, attacks="fgsm", budget=2, pool=0.2, victims=1, victim_kind="correct")
+    result = advua.audit(network, *splits, selectors=selectors, attacks="fgsm", **small)
 
     assert not torch.equal(next(network.parameters()), start)
     assert result.outcomes.selector.tolist() == SELECTORS

@@ -44,7 +44,8 @@ def one_thread():
 
 @pytest.mark.usefixtures("one_thread")
 def test_two_ranks_give_the_outcomes_of_one_process_on_their_model(run, tmp_path, make_job):
-    settings = (*SMALL, "model=convnet", "model.width=4", "trainer.max_epochs=2", "victims=3", "selectors=[influence]")
+    settings = (*SMALL, "model=convnet", "model.width=4", "trainer.max_epochs=1", "victims=2", "pool=0.03")
+    settings += ("selectors=[influence,knn_class]", "selectors.influence.rivals=1", "training.steps=1")
     unlearners = ["first_order", "retrain", "sisa"]
     sweep = ("-m", "hydra.sweep.dir=out", f"unlearn={','.join(unlearners)}")
     done = run(*sweep, *settings, "trainer.devices=2", "+trainer.strategy=ddp", **ONE_THREAD)

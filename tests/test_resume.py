@@ -5,17 +5,15 @@ import resource
 import signal
 import sys
 import time
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import Stop, finish, kept, results, steps_kept, wait_until, wandb_run
+from conftest import Stop, attempted, finish, kept, results, steps_kept, wait_until, wandb_run
 from lightning import Callback
 
 import advua
-from advua.attempt import Attempt
 from advua.cluster.failures import explained
 from advua.core.locks import held
 
@@ -24,12 +22,12 @@ SMALL = ("trainer.max_epochs=2", "victims=3", "budget=5", "victim_kind=correct",
 
 @pytest.fixture
 def attempt(make_job, tmp_path):
-    """Unlike a command, it never clears its progress away."""
-    return lambda *overrides: Attempt(make_job(*SMALL, *overrides), tmp_path, defaultdict(str), []).run()
+    return lambda *overrides: attempted(make_job(*SMALL, *overrides), tmp_path)
 
 
 def test_a_job_goes_on_after_each_kind_of_stop_to_the_undisturbed_outcomes(start, tmp_path, make_job):
-    command = ("model=convnet", "model.width=4", "trainer.max_epochs=12", "victims=14", "selectors=[influence,random]")
+    command = ("model=convnet", "model.width=4", "trainer.max_epochs=16", "victims=14", "pool=0.1")
+    command += ("selectors=[influence,random]", "selectors.influence.finalists=1", "attacks=[pgd,cw]")
 
     def stop(number, condition, how):
         process = start(*command, f"hydra.run.dir={number}")

@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+from conftest import attempted
 from torch import nn
 
 import advua
@@ -99,7 +100,7 @@ def test_a_retraining_that_fails_is_reported(make_job, tmp_path):
     job = make_job("unlearn=retrain", "trainer.max_epochs=5", "victims=1", "selectors=[knn]", "logger=csv")
     job.stages.untrained[2].weight.data.zero_()
     job.stages.untrained[2].bias.data.fill_(-1)  # dead units, for the retrained models alone
-    assert "In retraining" in job.run(tmp_path, {}, [])["model"]["warning"]
+    assert "In retraining" in attempted(job, tmp_path)["model"]["warning"]
 
 
 def test_stages_share_out_the_schedule_and_the_work(data):

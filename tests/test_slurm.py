@@ -101,8 +101,8 @@ def test_a_sweep_trains_once_and_lists_the_job_that_was_killed(run, tmp_path):
 
 
 def test_a_two_task_job_goes_on_after_the_time_limit_and_after_preemption(start, run, tmp_path):
-    settings = ("model=convnet", "model.width=4", "trainer.max_epochs=12", "trainer.devices=2", "victims=30")
-    settings += ("selectors=[influence]", "attacks=[pgd]")
+    settings = ("model=convnet", "model.width=4", "trainer.max_epochs=16", "trainer.devices=2", "victims=30")
+    settings += ("selectors=[influence]", "attacks=[pgd]", "pool=0.1")
     sweep = start(*SMALL, *settings)
 
     wait_until(lambda: kept("[!.]*.ckpt"), sweep)

@@ -15,7 +15,7 @@ from advua.cluster.node import Node
 from advua.report import dashboard
 from advua.report.table import closing_table
 
-SMALL = ("trainer.max_epochs=5", "victims=3", "attacks=[pgd]")
+SMALL = ("trainer.max_epochs=5", "victims=3", "attacks=[pgd]", "pool=0.1")
 
 FRAGILE = """
 import os, signal
@@ -119,7 +119,15 @@ def test_four_parallel_jobs_train_their_model_once(run, tmp_path):
 
 
 def test_killing_a_parallel_sweep_ends_its_workers(start, tmp_path):
-    sweep = start("-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "victims=99", "budget=40,50", *SMALL[::2])
+    sweep = start(
+        "-m",
+        "hydra/launcher=joblib",
+        "hydra.launcher.n_jobs=2",
+        "victims=99",
+        "budget=40,50",
+        *SMALL[::2],
+        "logger=csv",
+    )
     wait_until(lambda: steps_kept("Search"), sweep)
     sweep.send_signal(signal.SIGKILL)
     finish(sweep)
