@@ -220,14 +220,18 @@ def save_archive():
 
 
 class Stop(Callback):
-    """Ends a fit in the middle of its third epoch."""
+    """Ends a fit before this batch of its third epoch."""
 
-    def on_train_batch_end(self, trainer, module, outputs, batch, index):
-        if (trainer.current_epoch, index) == (2, 3):
+    def __init__(self, batch=4):
+        self.batch = batch
+
+    def on_train_batch_start(self, trainer, module, batch, index):
+        if (trainer.current_epoch, index) == (2, self.batch):
             raise InterruptedError
 
 
 @pytest.fixture
-def every_epoch(monkeypatch):
-    monkeypatch.setattr(checkpoints, "_LEAST_SECONDS", 0)
-    monkeypatch.setattr(checkpoints, "_WORK_PER_SAVE", 0)
+def every_step(monkeypatch):
+    """Save a checkpoint whenever one can be."""
+    for name in ("_LEAST_SECONDS", "_USUAL_SECONDS", "_WORK_PER_SAVE"):
+        monkeypatch.setattr(checkpoints, name, 0)

@@ -154,14 +154,14 @@ def test_data_and_features_stay_on_the_gpu_with_the_cpus_values(network, data):
     assert x.cpu().equal(pixels.x)
 
 
-def test_resumed_training_reaches_the_very_same_weights(make_job, tmp_path, every_epoch):
+def test_resumed_training_reaches_the_very_same_weights(make_job, tmp_path, every_step):
     overrides = [GPU, "model=convnet", "training.shift=1", "trainer.max_epochs=4", "trainer.precision=auto"]
     whole, resumed = make_job(*overrides, f"cache_dir={tmp_path}/other").fit, make_job(*overrides).fit
     with pytest.raises(InterruptedError):
         make_job(*overrides).fit.run([Stop()])
     whole.run()
     resumed.run()
-    assert resumed.checkpoints.epochs_recalled == 2
+    assert resumed.checkpoints.recalled == 2 * 11 + 4
     torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict(), rtol=0, atol=0)
 
 

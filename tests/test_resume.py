@@ -43,7 +43,7 @@ def test_a_job_goes_on_after_each_kind_of_stop_to_the_undisturbed_outcomes(start
     assert 3 <= searched < steps_kept("Search") == 14  # none was searched twice
     done = finish(start(*command, "hydra.run.dir=3"))
 
-    assert "Going on with training after epoch" in in_search.stderr
+    assert "Going on with training after step" in in_search.stderr
     assert in_verdict.stderr.endswith("Interrupted. Run the same command to go on from here.\n")
     assert done.returncode == 0, done.stderr
     summary, outcomes = results(tmp_path / "3")
@@ -57,27 +57,30 @@ def test_a_job_goes_on_after_each_kind_of_stop_to_the_undisturbed_outcomes(start
     assert not kept("*")
 
 
-@pytest.mark.usefixtures("every_epoch")
+@pytest.mark.usefixtures("every_step")
 @pytest.mark.parametrize(
-    "overrides",
+    ("overrides", "batch", "steps"),
     [
-        ["model=convnet", "model.width=4", "training.shift=1", "training.ramp=0.7", "training.optimizer=adam"],
-        ["training=ibp"],
-        ["training=spectral", "training.learning_rate=0.01"],
-        ["training=natural", "trainer.precision=bf16-mixed", "trainer.check_val_every_n_epoch=3"],
+        (["model=convnet", "model.width=4", "training.shift=1", "training.ramp=0.7", "training.optimizer=adam"], 4, 26),
+        (["training=ibp", "training.batch_size=128"], 0, 22),
+        (["training=spectral", "training.learning_rate=0.01"], 10, 32),
+        (["training=natural", "trainer.precision=bf16-mixed", "trainer.check_val_every_n_epoch=3"], 1, 23),
+        (["training.batch_size=2000"], 0, 2),
+        (["+trainer.accumulate_grad_batches=3"], 5, 9),
+        (["+trainer.val_check_interval=4", "+trainer.limit_train_batches=9"], 4, 21),
     ],
-    ids=" ".join,
+    ids=str,
 )
-def test_resumed_training_reaches_the_very_same_weights(make_job, tmp_path, overrides):
+def test_resumed_training_reaches_the_very_same_weights(make_job, tmp_path, overrides, batch, steps):
     overrides = ["trainer.max_epochs=4", "trainer.check_val_every_n_epoch=1", *overrides]
     whole, resumed = make_job(*overrides, f"cache_dir={tmp_path}/other").fit, make_job(*overrides).fit
     with pytest.raises(InterruptedError):
-        make_job(*overrides).fit.run([Stop()])
+        make_job(*overrides).fit.run([Stop(batch)])
 
     whole.run()
     resumed.run()
 
-    assert resumed.checkpoints.epochs_recalled == 2
+    assert resumed.checkpoints.recalled == steps
     torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict(), rtol=0, atol=0)
     assert all(getattr(resumed.module, name) == getattr(whole.module, name) for name in whole.module.watched)
     assert not kept("*")
@@ -88,7 +91,7 @@ class Trap:
         return os.mkdir, (os.environ["ADVUA_CACHE"] + "/trap",)
 
 
-@pytest.mark.usefixtures("every_epoch")
+@pytest.mark.usefixtures("every_step")
 @pytest.mark.parametrize("damage", [lambda p: p.write_bytes(p.read_bytes()[:999]), lambda p: torch.save(Trap(), p)])
 def test_a_damaged_checkpoint_runs_no_code_and_training_starts_over(make_job, damage):
     with pytest.raises(InterruptedError):
@@ -96,7 +99,7 @@ def test_a_damaged_checkpoint_runs_no_code_and_training_starts_over(make_job, da
     damage(*kept("*.ckpt"))
     fit = make_job("trainer.max_epochs=4").fit
     fit.run()
-    assert (fit.checkpoints.epochs_recalled, fit.path.exists(), (fit.folder / "trap").exists()) == (0, True, False)
+    assert (fit.checkpoints.recalled, fit.path.exists(), (fit.folder / "trap").exists()) == (0, True, False)
 
 
 def test_training_leaves_sigterm_to_whoever_handled_it(make_job):

@@ -114,7 +114,7 @@ def test_a_two_task_job_goes_on_after_the_time_limit_and_after_preemption(start,
 
     assert done.returncode == 0, done.stderr
     assert "Restarts=2" in slurm("scontrol", "show", "job", job)
-    assert "Going on with training after epoch" in (tmp_path / "out/0/advua.log").read_text()
+    assert "Going on with training after step" in (tmp_path / "out/0/advua.log").read_text()
     summary, outcomes = results(tmp_path / "out/0")
     assert summary["hardware"]["ranks"] == 2
     assert 1 + 4 <= summary["resumed"]["steps"] < 1 + 30

@@ -70,10 +70,10 @@ class Attempt:
     def _report(self, result: Result) -> dict[str, Any]:
         assert self.logger
         job, fit, journal = self.job, self.job.fit, self.journal
-        warning, epochs = fit.warning or journal.warning, fit.checkpoints.epochs_recalled if fit.checkpoints else 0
+        warning, batches = fit.warning or journal.warning, fit.checkpoints.recalled if fit.checkpoints else 0
         facts = self.asked | {
             "model": {"key": fit.path and fit.path.stem, "from_cache": fit.restored, "warning": warning},
-            "resumed": {"epochs": epochs, "steps": len(journal.earlier)},
+            "resumed": {"batches": batches, "steps": len(journal.earlier)},
             "hardware": describe_hardware(self.device, self.ranks.count),
         }
         if fit.data.class_names:  # kept from the logger, as it comes from the user's data

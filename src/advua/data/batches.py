@@ -17,6 +17,7 @@ class Batches:
     most: int | None = None  # rows in an epoch
     rank: int = 0  # which part of each batch is this process's
     ranks: int = 1
+    skip: int = 0  # batches of the coming epoch that an earlier attempt has had
 
     @property
     def rows(self) -> int:
@@ -27,9 +28,14 @@ class Batches:
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         count = len(self.samples)
-        order = torch.arange(count) if self.generator is None else torch.randperm(count, generator=self.generator)
+        if self.generator is None:
+            order = torch.arange(count)
+        else:
+            self.before_shuffle = self.generator.get_state()
+            order = torch.randperm(count, generator=self.generator)
         yield from self.samples.batches(self._cut, order[: self.rows])
 
     def _cut(self, order: Tensor) -> Iterator[Tensor]:
         """Even batches: a last one of a few rows would upset BatchNorm."""
-        return (rows[self.rank :: self.ranks] for rows in order.tensor_split(len(self)))
+        skip, self.skip = self.skip, 0
+        return (rows[self.rank :: self.ranks] for rows in order.tensor_split(len(self))[skip:])

@@ -1,4 +1,4 @@
-"""Going on with a fit from its last saved epoch, to the very weights that it would have reached."""
+"""Going on with a fit from its last saved step, to the very weights that it would have reached."""
 
 import io
 import logging
@@ -14,20 +14,22 @@ from torch import Tensor
 
 from advua.cluster.ranks import Ranks
 from advua.core.files import replacing
+from advua.data.batches import Batches
 
 log = logging.getLogger(__name__)
 
-_LEAST_SECONDS = 1.0  # between checkpoints
-_WORK_PER_SAVE = 20  # so saving takes at most a twentieth of the time
+_LEAST_SECONDS, _USUAL_SECONDS = 1.0, 60.0  # between checkpoints, as a fit starts and once it has run a while
+_WORK_PER_SAVE = 20  # where saving is slow, it still takes at most a twentieth of the time
 
 
 class Checkpoints(Callback):
-    """Saves as training goes, so no signal needs to be caught. Lightning's checkpoint lacks only the generators."""
+    """Saves as training goes, so no signal needs to be caught. It adds the random state, which Lightning omits."""
 
-    def __init__(self, path: Path, shuffle: torch.Generator, ranks: Ranks) -> None:
-        self.path, self.shuffle, self.ranks = path, shuffle, ranks
-        self.generators: list[list[Tensor]] = []  # of each rank
-        self.epochs_recalled = 0
+    def __init__(self, path: Path, batches: Batches, ranks: Ranks) -> None:
+        assert batches.generator
+        self.path, self.batches, self.shuffle, self.ranks = path, batches, batches.generator, ranks
+        self.state: dict[str, Any] = {}
+        self.recalled = 0  # optimiser steps
         self.on_sigterm = signal.getsignal(signal.SIGTERM)
 
     def last(self) -> Path | None:
@@ -36,29 +38,50 @@ class Checkpoints(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning's own handler exits with status 0, as if the job had finished.
         signal.signal(signal.SIGTERM, self.on_sigterm)
-        self.due = time.monotonic() + _LEAST_SECONDS
-        if self.generators:
-            self.epochs_recalled = trainer.current_epoch
-            log.info("Going on with training after epoch %d.", trainer.current_epoch)
-            shuffle, cpu, *gpu = self.generators[self.ranks.rank]
-            self.shuffle.set_state(shuffle)
+        self.began = self.saved = time.monotonic()
+        self.recalled, self.next_look, self.cost = trainer.global_step, trainer.global_step + 1, 0.0
+        if self.state:
+            log.info("Going on with training after step %d.", self.recalled)
+            self.batches.skip = self.state["batches"]
+            self.shuffle.set_state(self.state["shuffle"])
+            cpu, *gpu = self.state["generators"][self.ranks.rank]
             torch.set_rng_state(cpu)
             if gpu:
                 torch.cuda.set_rng_state(gpu[0], pl_module.device)
 
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, _: Any, __: Any, index: int) -> None:
+        done, total = index + 1, trainer.num_training_batches
+        if done < total and done % (trainer.val_check_batch or total):  # else validation follows, and would be lost
+            self._save_if_due(trainer, self.batches.before_shuffle, done)
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        start, device = time.monotonic(), pl_module.device
-        if trainer.global_step < trainer.estimated_stepping_batches and self.ranks.first(lambda: start >= self.due):
-            gpu = [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
-            self.generators = self.ranks.each(lambda: [self.shuffle.get_state(), torch.get_rng_state(), *gpu])
-            trainer.save_checkpoint(self.path, weights_only=False)  # which here means: with the optimiser too
-            self.due = start + max(_LEAST_SECONDS, _WORK_PER_SAVE * (time.monotonic() - start))
+        self._save_if_due(trainer, self.shuffle.get_state(), 0)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"generators": self.generators}
+        return self.state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.generators = state_dict["generators"]
+        self.state = state_dict
+
+    def _save_if_due(self, trainer: Trainer, shuffle: Tensor, batches: int) -> None:
+        step, device = trainer.global_step, trainer.strategy.root_device
+        if not self.next_look <= step < trainer.estimated_stepping_batches:
+            return
+        due, self.next_look = self.ranks.first(lambda: self._look(step))
+        if due:
+            start, gpu = time.monotonic(), [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
+            generators = self.ranks.each(lambda: [torch.get_rng_state(), *gpu])
+            self.state = {"shuffle": shuffle, "batches": batches, "generators": generators}
+            trainer.save_checkpoint(self.path, weights_only=False)  # which here means: with the optimiser too
+            self.saved = time.monotonic()
+            self.cost = self.saved - start
+
+    def _look(self, step: int) -> tuple[bool, int]:
+        """Whether to save, and at which step to look again. The ranks must meet for that, so not at every one."""
+        now = time.monotonic()
+        pause = max(_LEAST_SECONDS, min(_USUAL_SECONDS, (now - self.began) / 5), _WORK_PER_SAVE * self.cost)
+        steps_a_second = (step - self.recalled) / (now - self.began)
+        return now - self.saved >= pause, step + 1 + int(steps_a_second * pause / 10)
 
     def _is_whole(self) -> bool:
         if not self.path.exists():

@@ -37,8 +37,8 @@ _ONLY_WATCHING = {
     *("check_val_every_n_epoch", "val_check_interval", "limit_val_batches", "inference_mode", "detect_anomaly"),
     *("log_every_n_steps", "enable_model_summary", "default_root_dir", "profiler", "devices", "strategy"),
 }
-# We log by the epoch, give every rank all held-out rows, and choose the processes and devices ourselves.
-_NEEDLESS = ".*(log_every_n_steps|LeafSpec|sync_dist=True|`srun` command)"
+# We log by the epoch, give every rank all held-out rows, start the ranks, and resume within an epoch ourselves.
+_NEEDLESS = ".*(log_every_n_steps|LeafSpec|sync_dist=True|`srun` command|ended before the epoch ended)"
 
 
 @dataclass(eq=False)
@@ -107,12 +107,12 @@ class CachedFit(Callback):
 
     def _train(self, key: str, afterwards: Sequence[Callback], logger: Logger | bool) -> None:
         ranks, schedule, shuffle = self.ranks, self.module.schedule, stream(self.seed, "batches")
-        self.checkpoints = Checkpoints(self.unfinished / key / f"{self.code}.ckpt", shuffle, ranks)
+        train = self.data.train.on(device_of(self.options, ranks))
+        batches = Batches(train, schedule.batch_size, shuffle, schedule.epoch_rows, ranks.rank, ranks.count)
+        self.checkpoints = Checkpoints(self.unfinished / key / f"{self.code}.ckpt", batches, ranks)
         callbacks = [self.checkpoints, *afterwards]
         if self.options.get("enable_progress_bar", True):
             callbacks.append(TrainingProgress(passing=self.one_of_many))
-        train = self.data.train.on(device_of(self.options, ranks))
-        batches = Batches(train, schedule.batch_size, shuffle, schedule.epoch_rows, ranks.rank, ranks.count)
         self._fit(placed(self.options, ranks), batches, callbacks, logger, self.checkpoints.last())
 
     def _fit(
