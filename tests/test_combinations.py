@@ -27,6 +27,7 @@ def shared_cache(tmp_path_factory):
 @pytest.mark.parametrize("training", GROUPS["training"])
 def test_each_pair_runs_on_digits_with_all_selectors(make_job, shared_cache, tmp_path, training, unlearn):
     overrides = (f"training={training}", f"unlearn={unlearn}", "victims=1", "budget=3", "pool=0.1", "logger=csv")
+    overrides += ("unlearn.shards=2", "unlearn.slices=2") * (unlearn == "sisa")
 
     summary = attempted(make_job(*overrides, f"cache_dir={shared_cache}"), tmp_path)
 

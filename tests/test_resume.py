@@ -124,6 +124,7 @@ def test_only_a_torn_step_is_taken_again(attempt, tmp_path):
     assert again["resumed"]["steps"] == len(lines) - 3
     assert (tmp_path / "outcomes.csv").read_bytes() == whole
     assert again["rates"] == first["rates"]
+    assert "train/loss" in (tmp_path / "csv/metrics-1.csv").read_text()
 
 
 def test_steps_are_recalled_only_for_the_same_config_data_and_code(attempt, tmp_path, monkeypatch, save_archive):

@@ -39,6 +39,14 @@ KillWait=1
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2
 PartitionName=test Nodes=ALL Default=YES
 """
+GATE = """
+import os, time
+
+def unlearn(model, request):
+    while not os.path.exists("open"):
+        time.sleep(0.1)
+    return model
+"""
 SMALL = ("-m", "hydra/launcher=slurm", "hydra.sweep.dir=out", "attacks=[pgd]", "hydra.launcher.partition=test")
 
 
@@ -101,15 +109,19 @@ def test_a_sweep_trains_once_and_lists_the_job_that_was_killed(run, tmp_path):
 
 
 def test_a_two_task_job_goes_on_after_the_time_limit_and_after_preemption(start, run, tmp_path):
-    settings = ("model=convnet", "model.width=4", "trainer.max_epochs=16", "trainer.devices=2", "victims=30")
+    settings = ("model=convnet", "model.width=4", "trainer.max_epochs=16", "trainer.devices=2", "victims=6")
     settings += ("selectors=[influence]", "attacks=[pgd]", "pool=0.1")
+    settings += ("unlearn=custom", "unlearn.function=gate.unlearn")
+    (tmp_path / "gate.py").write_text(GATE)
     sweep = start(*SMALL, *settings)
 
     wait_until(lambda: kept("[!.]*.ckpt"), sweep)
     (job,) = slurm("squeue", "--noheader", "--format=%i")
     slurm("scancel", "--signal=USR2", job)  # what SLURM sends before the time limit
-    wait_until(lambda: steps_kept("Search") >= 4, sweep)
+    wait_until(lambda: steps_kept("Search") == 6, sweep)
     slurm("scontrol", "requeue", job)
+    wait_until(lambda: slurm("squeue", "--noheader", "--format=%T") == ["PENDING"], sweep)
+    (tmp_path / "open").touch()
     done = finish(sweep)
 
     assert done.returncode == 0, done.stderr
@@ -117,7 +129,7 @@ def test_a_two_task_job_goes_on_after_the_time_limit_and_after_preemption(start,
     assert "Going on with training after step" in (tmp_path / "out/0/advua.log").read_text()
     summary, outcomes = results(tmp_path / "out/0")
     assert summary["hardware"]["ranks"] == 2
-    assert 1 + 4 <= summary["resumed"]["steps"] < 1 + 30
+    assert summary["resumed"]["steps"] == 1 + 6
     assert len({path.name.rpartition("-")[2] for path in tmp_path.glob("out/0/wandb/offline-run-*")}) == 1
     assert not kept("*")
     assert not (tmp_path / "out/0/failure.json").exists()

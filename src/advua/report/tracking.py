@@ -2,13 +2,15 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import wandb
-from lightning.pytorch.loggers import Logger, WandbLogger
+from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
 from advua.core.checks import InputError, parse_epsilon
 from advua.study.result import Result
@@ -60,6 +62,8 @@ def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 @contextmanager
 def tracked(logger: Logger, job: Mapping[str, Any], epsilon: float) -> Iterator[None]:
     """Record the job's settings, and close its run; an open one would swallow the next job of a sweep."""
+    if isinstance(logger, CSVLogger):
+        _keep_earlier_metrics(logger)
     try:
         logger.log_hyperparams(flat_config(job, epsilon))
         yield
@@ -68,6 +72,14 @@ def tracked(logger: Logger, job: Mapping[str, Any], epsilon: float) -> Iterator[
             _close(logger, exit_code=1)
         raise
     _close(logger, exit_code=0)
+
+
+def _keep_earlier_metrics(logger: CSVLogger) -> None:
+    """A requeued job has the same folder, where Lightning would delete the curves so far."""
+    if (path := Path(logger.log_dir) / "metrics.csv").exists():
+        path.rename(next(free for n in count(1) if not (free := path.with_stem(f"metrics-{n}")).exists()))
+    with warnings.catch_warnings(action="ignore"):  # that it will
+        _ = logger.experiment
 
 
 def _close(logger: Logger, exit_code: int) -> None:
