@@ -60,6 +60,7 @@ hydra:
       faiss: {level: WARNING}
       timm: {level: WARNING}
       httpx: {level: WARNING}
+      httpx2: {level: WARNING}
   hydra_logging:
     loggers: *quiet
   help:

@@ -97,6 +97,7 @@ def test_every_item_and_every_row_goes_to_exactly_one_rank(count, ranks):
     [
         ([], 2, "needs 1 processes, but the job was started with 2"),
         (["+trainer.num_nodes=2"], 1, "needs 2 processes"),
+        (["trainer.devices=2", "+trainer.sync_batchnorm=true"], 2, "sync_batchnorm"),
         (["+trainer.strategy=fsdp"], 1, "trainer.strategy=fsdp"),
         (["trainer.devices=2", "training.batch_size=3"], 2, "raise training.batch_size"),
     ],

@@ -2,6 +2,7 @@ import logging
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
 import sys
 import time
@@ -66,6 +67,8 @@ def test_a_job_goes_on_after_each_kind_of_stop_to_the_undisturbed_outcomes(start
         (["training=spectral", "training.learning_rate=0.01"], 10, 32),
         (["training=natural", "trainer.precision=bf16-mixed", "trainer.check_val_every_n_epoch=3"], 1, 23),
         (["training.batch_size=2000"], 0, 2),
+        (["trainer.max_steps=40"], 0, 21),
+        (["+trainer.accumulate_grad_batches=2", "+trainer.val_check_interval=4"], 5, 13),
         (["+trainer.accumulate_grad_batches=3"], 5, 9),
         (["+trainer.val_check_interval=4", "+trainer.limit_train_batches=9"], 4, 21),
     ],
@@ -189,3 +192,18 @@ def test_a_holder_that_dies_blocks_no_one(make_job, caplog):
         fit.run()
     assert "Waiting for the job that trains this model" in caplog.text
     assert fit.path.exists()
+
+
+def test_other_weights_under_the_same_name_get_another_run(make_job, tmp_path, monkeypatch):
+    def run_id(seed, folder):
+        fit = make_job("trainer.max_epochs=5", f"seed={seed}").fit
+        fit.run()
+        shutil.copy(fit.path, tmp_path / "model.safetensors")
+        (tmp_path / folder).mkdir()
+        attempted(
+            make_job(*SMALL[1:-1], "selectors=[knn]", f"checkpoint={tmp_path}/model.safetensors"), tmp_path / folder
+        )
+        return wandb_run(tmp_path / folder).run_id
+
+    monkeypatch.setenv("ADVUA_FIRST_STARTED", "earlier")
+    assert run_id(0, "first") == run_id(0, "again") != run_id(1, "other")

@@ -183,6 +183,7 @@ def test_the_slurm_allocation_follows_the_trainer(configure):
         (["hydra.launcher.nodes=2"], "trainer.num_nodes=2"),
         (["trainer.devices=2", "hydra.launcher.gpus_per_task=1"], "gpus_per_node"),
         (["trainer.devices=2", "hydra.launcher.gpus_per_node=1"], "gpus_per_node=2"),
+        (["trainer.devices=auto", "hydra.launcher.gpus_per_node=4"], "trainer.devices=4"),
         (["trainer.accelerator=cpu", "hydra.launcher.gpus_per_node=1"], "idle"),
     ],
 )

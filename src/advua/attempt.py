@@ -51,20 +51,18 @@ class Attempt:
     def _open(self, opened: ExitStack) -> None:
         job, config = self.job, self.job.config
         opened.enter_context(job.progress.held("another command that runs this very job"))
-        run_id = digest(os.environ.get(FIRST_STARTED, config.started), job.progress.key, job.fit.code)[:16]
+        self.inputs = digest(job.fit.code, of_samples(job.study.train), of_samples(job.study.test))
+        given = "" if config.trainer.max_epochs else of_network(job.fit.module.network)
+        run_id = digest(os.environ.get(FIRST_STARTED, config.started), job.progress.key, self.inputs, given)[:16]
         naming = {"run_id": run_id, "overrides": self.asked["overrides"]} if is_wandb(config.logger._target_) else {}
         self.logger = logger = build("logger", config.logger, save_dir=self.folder, **naming)
         opened.enter_context(tracked(logger, self.asked, job.study.settings.epsilon))
 
     def _journal(self, network: nn.Module) -> Journal:
         """Steps count only for the code, the data and the weights that they were taken with."""
-        job, study, stages = self.job, self.job.study, self.job.stages
-
-        def version() -> str:
-            return digest(job.fit.code, of_samples(study.train), of_samples(study.test), of_network(network))
-
-        folder = job.progress.folder / self.ranks.first(version)
-        self.journal = Journal(folder, self.ranks, study.progress, lambda: stages.warning if stages else "")
+        job, stages = self.job, self.job.stages
+        folder = job.progress.folder / self.ranks.first(lambda: digest(self.inputs, of_network(network)))
+        self.journal = Journal(folder, self.ranks, job.study.progress, lambda: stages.warning if stages else "")
         return self.journal
 
     def _report(self, result: Result) -> dict[str, Any]:

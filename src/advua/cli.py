@@ -15,6 +15,7 @@ from advua.sweep import SweepCallback
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors to us, and prints no traceback itself
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # else DDP advises against a setting that resuming needs
     sys.path.append(os.getcwd())  # where model._target_ and unlearn.function may be
     try:
         hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(run_job)()

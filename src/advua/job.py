@@ -27,7 +27,7 @@ from advua.study.suitability import chance_warning
 from advua.study.trials import Study
 from advua.training.fit import CachedFit
 from advua.training.natural import NaturalTraining
-from advua.training.options import SOME_UNUSED, trainer_options
+from advua.training.options import trainer_options
 from advua.training.stages import Stages
 from advua.unlearning.sisa import SISA
 from advua.unlearning.stage import Stage
@@ -48,8 +48,6 @@ class Job:
         if config.checkpoint is not None:
             config.trainer.max_epochs = 0
         settings, options = read_settings(config), trainer_options(plain(config.trainer), ranks)
-        if is_custom(config):
-            options["strategy"] = SOME_UNUSED  # DDP must be told of weights that a forward pass may skip
         if not bars:
             options["enable_progress_bar"] = False
         retrains = "fit" in config.unlearn

@@ -75,7 +75,7 @@ def _run_in_sweep(config: DictConfig) -> None:
             return _work(config, Ranks.started())
     if node.workers > 1:
         _end_with_sweep()
-    with node.seat(Path(hydra.sweep.dir) / ".seats") as variables:
+    with node.seat(Path(hydra.runtime.cwd, hydra.sweep.dir, ".seats")) as variables:
         _run_apart(config, variables)
 
 

@@ -17,6 +17,7 @@ lazy import torch
 
 from advua.cluster.failures import explained
 from advua.cluster.launchers import check_allocation, divide_node, is_submitit
+from advua.cluster.node import Node
 from advua.cluster.processes import apart
 from advua.cluster.ranks import Ranks
 from advua.config import read_settings
@@ -87,6 +88,10 @@ class SweepCallback(Callback):
             if not shutil.which("sbatch"):
                 raise InputError("There is no sbatch here. Start on a login node, or set hydra/launcher=joblib.")
             self.queue = QueueWatcher.install()
+        elif remote:  # submitit_local starts all jobs at once
+            if launcher.gpus_per_node and len(configs) > 1:
+                raise InputError("submitit_local would put every job on the same GPUs. Set hydra/launcher=joblib.")
+            Node(workers=max(1, len(configs))).announce()
         preload_for(*configs)
         (gpus,) = apart([partial(_build_all, configs, launcher.tasks_per_node if remote else None)])
         if "n_jobs" in launcher and configs:

@@ -41,8 +41,11 @@ def check_allocation(launcher: DictConfig, trainer: DictConfig) -> None:
         raise InputError(f"hydra.launcher.nodes={launcher.nodes} needs ++trainer.num_nodes={launcher.nodes}.")
     if tasks > 1 and launcher.get("gpus_per_task"):
         raise InputError("gpus_per_task hides the ranks' GPUs from each other. Set hydra.launcher.gpus_per_node.")
-    if (gpus := launcher.gpus_per_node) and gpus < tasks:
-        raise InputError(f"{tasks} tasks cannot share {gpus} GPUs. Set hydra.launcher.gpus_per_node={tasks}.")
+    if (gpus := launcher.gpus_per_node) and gpus != tasks:
+        raise InputError(
+            f"Each task uses one GPU, but there are {tasks} for {gpus}. Set trainer.devices={gpus}, "
+            f"or hydra.launcher.gpus_per_node={tasks}."
+        )
     if gpus and trainer.accelerator == "cpu":
         raise InputError("trainer.accelerator=cpu leaves the GPUs idle. Set hydra.launcher.gpus_per_node=null.")
 

@@ -37,7 +37,10 @@ def wandb_logger(save_dir: Path, run_id: str, overrides: Sequence[str], **option
         logger = WandbLogger(save_dir=save_dir, mode=mode, **options)
         run = logger.experiment
     except wandb.Error as error:
-        raise InputError(f"W&B did not start ({error}). Set logger.mode=offline or logger=csv.") from error
+        raise InputError(
+            f"W&B did not start ({error}). Set logger.mode=offline or logger=csv. If you deleted the run that this "
+            "job would resume, remove the .started file from the progress folder of cache_dir."
+        ) from error
     if mode == "online":
         log.info("W&B run: %s", run.url)
     return logger

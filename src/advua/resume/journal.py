@@ -40,7 +40,8 @@ class Journal(Steps):
         self, title: str, unit: str, items: Sequence[Item], work: Callable[[Item], Found]
     ) -> list[Found]:
         entries = {place: entry for (stage, place), entry in self.earlier.items() if stage == title}
-        mine = self.ranks.share([place for place in range(len(items)) if place not in entries])
+        # The same share in each attempt, as a rank may have the checkpoint of a step's retraining.
+        mine = [place for place in self.ranks.share(range(len(items))) if place not in entries]
         shares = self.ranks.each(
             lambda: [self._take(title, p, work, items[p]) for p in self.counted(title, unit, mine)]
         )

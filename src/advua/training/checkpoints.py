@@ -51,11 +51,13 @@ class Checkpoints(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, _: Any, __: Any, index: int) -> None:
         done, total = index + 1, trainer.num_training_batches
-        if done < total and done % (trainer.val_check_batch or total):  # else validation follows, and would be lost
+        validates = done == total or not done % (trainer.val_check_batch or total)  # a resumed fit would skip that
+        if not (validates or done % trainer.accumulate_grad_batches):
             self._save_if_due(trainer, self.batches.before_shuffle, done)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._save_if_due(trainer, self.shuffle.get_state(), 0)
+        if trainer.max_steps == -1:  # with a limit on steps, Lightning resumes from here an epoch short
+            self._save_if_due(trainer, self.shuffle.get_state(), 0)
 
     def state_dict(self) -> dict[str, Any]:
         return self.state

@@ -35,7 +35,7 @@ _HELD_OUT_ROWS = 500
 _ONLY_WATCHING = {
     *FIXED,
     *("check_val_every_n_epoch", "val_check_interval", "limit_val_batches", "inference_mode", "detect_anomaly"),
-    *("log_every_n_steps", "enable_model_summary", "default_root_dir", "profiler", "devices", "strategy"),
+    *("log_every_n_steps", "enable_model_summary", "default_root_dir", "profiler", "devices"),
 }
 # We log by the epoch, give every rank all held-out rows, start the ranks, and resume within an epoch ourselves.
 _NEEDLESS = ".*(log_every_n_steps|LeafSpec|sync_dist=True|`srun` command|ended before the epoch ended)"

@@ -17,8 +17,7 @@ from advua.training.checkpoints import WholeOrNothing
 from advua.training.hardware import best_precision, pick_accelerator
 
 FIXED: dict[str, Any] = {"enable_checkpointing": False, "enable_progress_bar": False, "num_sanity_val_steps": 0}
-SOME_UNUSED = "ddp_find_unused_parameters_true"
-_STRATEGIES = ("auto", "ddp", "ddp_spawn", SOME_UNUSED)  # the first three mean the same here
+_STRATEGIES = ("auto", "ddp", "ddp_spawn", "ddp_find_unused_parameters_true")  # all mean the same here
 
 
 def trainer_options(given: Mapping[str, Any], ranks: Ranks | None = None) -> dict[str, Any]:
@@ -27,7 +26,7 @@ def trainer_options(given: Mapping[str, Any], ranks: Ranks | None = None) -> dic
     nodes = options.pop("num_nodes", 1)
     check_count("trainer.num_nodes", nodes, 1)
     check_count("trainer.max_epochs", options["max_epochs"], 0)
-    check_choice("trainer.strategy", options.get("strategy", "auto"), _STRATEGIES)
+    check_choice("trainer.strategy", options.pop("strategy", "auto"), _STRATEGIES)
     if ranks and options["devices"] in ALL_DEVICES:
         options["devices"] = max(1, ranks.count // nodes)
     try:
@@ -37,6 +36,11 @@ def trainer_options(given: Mapping[str, Any], ranks: Ranks | None = None) -> dic
             trainer = Trainer(**options | FIXED | _unplaced(), logger=False)
     except (TypeError, ValueError, RuntimeError, AssertionError, MisconfigurationException) as error:
         raise InputError(f"A trainer setting is not valid: {error}") from error
+    if options.get("sync_batchnorm") and trainer.num_devices * nodes > 1:
+        raise InputError(
+            "trainer.sync_batchnorm swaps the model's layers for others, which loses the activations of timm's "
+            "norms and interval bounds. Drop it."
+        )
     if ranks and trainer.num_devices * nodes != ranks.count:
         raise InputError(
             f"trainer.devices={given['devices']} on trainer.num_nodes={nodes} needs {trainer.num_devices * nodes} "
@@ -57,7 +61,9 @@ def placed(options: Mapping[str, Any], ranks: Ranks) -> dict[str, Any]:
     place = _unplaced() | {"devices": len(devices) if options["accelerator"] == "cpu" else devices}
     if ranks.count > 1:
         place["plugins"] = [WholeOrNothing(), TorchElasticEnvironment()]
-        place["strategy"] = DDPStrategy(find_unused_parameters=options.get("strategy") == SOME_UNUSED)
+        # A network may have unused weights. This also stops DDP from regrouping the gradients after its first step,
+        # so that a resumed fit adds them in the same order.
+        place["strategy"] = DDPStrategy(find_unused_parameters=True)
         place["num_nodes"] = ranks.count // len(devices)
     return {**options, **FIXED, **place}
 
