@@ -22,7 +22,7 @@ def main() -> None:
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {str(error).partition('Config search path:')[0].strip()}")
     except OSError as error:
-        sys.exit(f"Error: {error}. Results go to hydra.run.dir, or hydra.sweep.dir with -m; make it a writable folder.")
+        sys.exit(f"Error: {error}. hydra.run.dir, or hydra.sweep.dir with -m, must be a writable folder with room.")
     except KeyboardInterrupt:
         queued = SweepCallback.running and SweepCallback.running.queue and SweepCallback.running.queue.submitted
         slurm = " SLURM's jobs go on; stop them with scancel." if queued else ""

@@ -31,7 +31,8 @@ def wandb_logger(save_dir: Path, run_id: str, overrides: Sequence[str], **option
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     os.environ.setdefault("WANDB_SILENT", "true")
     try:
-        mode = options.pop("mode", None) or wandb.setup().settings.mode
+        usual = wandb.setup().settings.mode  # also makes it silent, before Lightning passes an outdated argument
+        mode = options.pop("mode", None) or usual
         if mode == "online" and not wandb.login(prompt=False, verify=False):
             mode = "offline"
         logger = WandbLogger(save_dir=save_dir, mode=mode, **options)

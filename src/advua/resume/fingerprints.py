@@ -16,7 +16,7 @@ from advua.resume.code import digest
 def fingerprint(tensors: Iterable[Tensor], header: str = "") -> str:
     hashed = hashlib.sha256(header.encode())
     for tensor in tensors:
-        hashed.update(tensor.detach().contiguous().view(-1).view(torch.uint8).numpy(force=True).data)
+        hashed.update(tensor.contiguous().numpy(force=True).data)
     return hashed.hexdigest()[:32]
 
 
@@ -34,4 +34,5 @@ def of_samples(samples: Samples) -> str:
 
 
 def of_network(network: nn.Module) -> str:
-    return fingerprint(chain(network.parameters(), network.buffers()))
+    parts = chain(network.parameters(), network.buffers())
+    return fingerprint(part.float() if part.dtype == torch.bfloat16 else part for part in parts)  # which NumPy lacks
