@@ -17,6 +17,7 @@ from lightning import Callback
 import advua
 from advua.cluster.failures import explained
 from advua.core.locks import held
+from advua.resume.fingerprints import fingerprint
 
 SMALL = ("trainer.max_epochs=2", "victims=3", "budget=5", "victim_kind=correct", "attacks=[pgd]", "logger=csv")
 
@@ -207,3 +208,8 @@ def test_other_weights_under_the_same_name_get_another_run(make_job, tmp_path, m
 
     monkeypatch.setenv("ADVUA_FIRST_STARTED", "earlier")
     assert run_id(0, "first") == run_id(0, "again") != run_id(1, "other")
+
+
+def test_bf16_weights_have_a_fingerprint_of_their_values():
+    one, two = (torch.full((3,), value, dtype=torch.bfloat16) for value in (1, 2))
+    assert fingerprint([one]) == fingerprint([one.clone()]) != fingerprint([two])

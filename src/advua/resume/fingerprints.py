@@ -16,7 +16,8 @@ from advua.resume.code import digest
 def fingerprint(tensors: Iterable[Tensor], header: str = "") -> str:
     hashed = hashlib.sha256(header.encode())
     for tensor in tensors:
-        hashed.update(tensor.contiguous().numpy(force=True).data)
+        readable = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bf16
+        hashed.update(readable.contiguous().numpy(force=True).data)
     return hashed.hexdigest()[:32]
 
 
@@ -34,5 +35,4 @@ def of_samples(samples: Samples) -> str:
 
 
 def of_network(network: nn.Module) -> str:
-    parts = chain(network.parameters(), network.buffers())
-    return fingerprint(part.float() if part.dtype == torch.bfloat16 else part for part in parts)  # which NumPy lacks
+    return fingerprint(chain(network.parameters(), network.buffers()))
