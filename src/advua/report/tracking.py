@@ -31,8 +31,9 @@ def wandb_logger(save_dir: Path, run_id: str, overrides: Sequence[str], **option
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     os.environ.setdefault("WANDB_SILENT", "true")
     try:
-        usual = wandb.setup().settings.mode  # also makes it silent, before Lightning passes an outdated argument
-        mode = options.pop("mode", None) or usual
+        asked = options.pop("mode", None)
+        # Setting up also makes W&B silent, before Lightning passes it an outdated argument.
+        mode = wandb.setup(wandb.Settings(mode=asked) if asked else None).settings.mode
         if mode == "online" and not wandb.login(prompt=False, verify=False):
             mode = "offline"
         logger = WandbLogger(save_dir=save_dir, mode=mode, **options)
