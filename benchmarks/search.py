@@ -12,6 +12,7 @@ from advua.core.samples import Request
 from advua.job import Job
 from advua.selection.greedy import State, greedy_search, initial_state
 from advua.selection.scopes import PrintedScope
+from advua.study.verdict import Sides
 from advua.study.victims import pick_victims
 from benchmarks.jobs import model_of
 from benchmarks.timing import race, show
@@ -32,7 +33,9 @@ def measure(job: Job) -> None:
     study, fast = job.study, AdvUA()
     model = model_of(job)
     service, pool = Service(model, study.train, study.unlearner), study.pool(0)
-    victims = pick_victims(model, study.test, {"pgd": PGD()}, replace(study.settings, victims=VICTIMS, trials=1))
+    victims = pick_victims(
+        Sides(model, model), study.test, {"pgd": PGD()}, replace(study.settings, victims=VICTIMS, trials=1)
+    )
     tasks = [
         SearchTask(service, study.test[[victim.row]], pool, BUDGET, study.settings.threat, torch.Generator())
         for victim in victims

@@ -8,6 +8,7 @@ defaults:
   - unlearn: first_order
   - selectors: [advua, influence, knn_class, knn, random]
   - attacks: [fgsm, pgd, cw]
+  - surrogates: []
   - defense: none
   - logger: wandb
 
@@ -21,11 +22,24 @@ smallest: false # also find how few rows break each victim, for a curve of succe
 victims: 30 # per trial
 victim_kind: hard # or correct
 victim_class: null # take victims from this class alone
+victim_epsilon: null # the bound at which a victim must be hard; null is epsilon
+victim_density: any # or the sparse or dense third of the eligible rows
+victim_confidence: any # or low, high
+confidence_threshold: 0.8 # the least probability of its own label that is high
 shared: false # one request for all the victims of a trial
 trials: ${recipe.trials}
 accuracy_rows: 1000 # the fixed test sample on which accuracy lost is measured
 certify: false # also report the accuracy that interval bounds prove; training=ibp turns it on
+whole_test: false # also attack the whole test set, before and after each request
+neighborhood: false # also measure each victim's density and alignment, before and after
+gallery: true # keep pictures of a few victims and forgotten training rows, for the report
 seed: 0
+
+surrogates: {} # the attacker's own models, as in surrogates=[resnet18,convnet]; the search then sees only these
+transfer: both # the request and the adversarial example come from the surrogates; or the request alone
+surrogate_rate: null # of the surrogates' first-order unlearning; null is the service's rate
+
+theorem: null # 1, 2 or 3: simulate that theorem in place of an attack
 
 checkpoint: null # audit these weights, and skip training
 checkpoint_key: null # which copy, where the file holds several

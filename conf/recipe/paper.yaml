@@ -1,4 +1,5 @@
 # Appendix E.1. See preset/paper/.
+name: paper
 trials: 10
 attack_steps: 7
 attack_step_size: 0.25

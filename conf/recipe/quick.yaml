@@ -1,4 +1,5 @@
 # Small models, minutes on a laptop. See preset/quick/.
+name: quick
 trials: 1
 attack_steps: 3
 attack_step_size: 0.42

@@ -3,6 +3,7 @@ advua:
   _target_: advua.selection.advua.AdvUA
   lambda1: 1.0
   lambda2: 10.0
+  density_weight: 1.0 # of Eq. 1; 0 leaves the direction term alone
   beta: 100.0
   neighbors: 100
   candidates: aligned # or class, pool

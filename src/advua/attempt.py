@@ -17,13 +17,14 @@ from advua.report.tracking import is_wandb, log_result, tracked
 from advua.resume.code import digest
 from advua.resume.fingerprints import of_network, of_samples
 from advua.resume.journal import Journal
-from advua.resume.progress import FIRST_STARTED
+from advua.resume.progress import FIRST_STARTED, common_folder
 from advua.study.result import Result
 from advua.training.options import device_of
 
 log = logging.getLogger(__name__)
 
 _GROUPS = ("dataset", "recipe", "model", "training", "unlearn", "defense")
+_BEARING_ON_ACCURACY = ("epsilon", "norm", "target", "certify", "attacks")
 
 
 class Attempt:
@@ -32,6 +33,7 @@ class Attempt:
     def __init__(self, job: Job, folder: Path, choices: Mapping[str, str], overrides: list[str]) -> None:
         self.job, self.folder, self.device = job, folder, device_of(job.fit.options, job.fit.ranks)
         self.logger: Logger | None = None
+        self._started = os.environ.get(FIRST_STARTED, job.config.started)
         choices = {group: choices[group] for group in _GROUPS}
         if job.config.checkpoint is not None:
             choices["training"] = "checkpoint"
@@ -53,7 +55,7 @@ class Attempt:
         opened.enter_context(job.progress.held("another command that runs this very job"))
         self.inputs = digest(job.fit.code, of_samples(job.study.train), of_samples(job.study.test))
         given = "" if config.trainer.max_epochs else of_network(job.fit.module.network)
-        run_id = digest(os.environ.get(FIRST_STARTED, config.started), job.progress.key, self.inputs, given)[:16]
+        run_id = digest(self._started, job.progress.key, self.inputs, given)[:16]
         naming = {"run_id": run_id, "overrides": self.asked["overrides"]} if is_wandb(config.logger._target_) else {}
         self.logger = logger = build("logger", config.logger, save_dir=self.folder, **naming)
         opened.enter_context(tracked(logger, self.asked, job.study.settings.epsilon))
@@ -61,8 +63,13 @@ class Attempt:
     def _journal(self, network: nn.Module) -> Journal:
         """Steps count only for the code, the data and the weights that they were taken with."""
         job, stages = self.job, self.job.stages
-        folder = job.progress.folder / self.ranks.first(lambda: digest(self.inputs, of_network(network)))
-        self.journal = Journal(folder, self.ranks, job.study.progress, lambda: stages.warning if stages else "")
+        weights = self.ranks.first(lambda: digest(self.inputs, of_network(network)))
+        own = self.ranks.first(lambda: digest(weights, [*map(of_network, job.study.surrogates)]))
+        asked = [self.asked["config"].get(name) for name in _BEARING_ON_ACCURACY]
+        common = common_folder(job.progress.cache, self._started) / digest(weights, asked)
+        self.journal = Journal(
+            job.progress.folder / own, common, self.ranks, job.study.progress, lambda: stages.warning if stages else ""
+        )
         return self.journal
 
     def _report(self, result: Result) -> dict[str, Any]:

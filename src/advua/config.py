@@ -31,6 +31,12 @@ def _preset(recipe: str, dataset: str, training: str) -> str:
     return special if (CONF / "preset" / f"{special}.yaml").exists() else f"{recipe}/{dataset}"
 
 
+def _by_recipe(quick: object, paper: object, *, _root_: DictConfig) -> object:
+    """For the sizes of a sweep."""
+    return paper if _root_.recipe.name == "paper" else quick
+
+
+OmegaConf.register_new_resolver("by_recipe", _by_recipe, replace=True)
 OmegaConf.register_new_resolver("user_folder", _user_folder, replace=True)
 OmegaConf.register_new_resolver("preset", _preset, replace=True)
 OmegaConf.register_new_resolver("usual_epsilon", usual_epsilon, replace=True)
@@ -60,6 +66,9 @@ def read_settings(config: DictConfig, class_names: list[str] | None = None) -> S
     check_choice("logger.mode", config.logger.get("mode") or "online", ["online", "offline", "disabled"])
     parse_epsilon(config.training.epsilon, "training.epsilon")
     values["epsilon"] = parse_epsilon(config.epsilon, norm=config.norm)
+    if config.victim_epsilon is not None:
+        values["victim_epsilon"] = parse_epsilon(config.victim_epsilon, "victim_epsilon", config.norm)
+    check_choice("theorem", config.theorem, [None, 1, 2, 3])
     for name in ("target", "victim_class"):
         if config.dataset.name == "custom" and values[name] is not None:
             label, values[name] = str(values[name]), None

@@ -14,10 +14,11 @@ from advua.callbacks import SearchCallback, UnlearnCallback
 from advua.cluster.ranks import Ranks
 from advua.config import build, plain, read_settings, targets
 from advua.core.checks import InputError
+from advua.core.classifier import Classifier
 from advua.core.seeds import derive_seed
 from advua.data.augment import check_augmentation
 from advua.data.splits import Splits
-from advua.network import describe, is_custom, make_network
+from advua.network import describe, is_custom, make_network, surrogate_configs
 from advua.resume.code import code_version
 from advua.resume.progress import PROGRESS, Progress
 from advua.study.result import Result
@@ -45,6 +46,7 @@ class Job:
         self.config, self.progress = config, Progress.of(config)
         self.stopwatch = Stopwatch()
         self.head = None if config.head is None else str(config.head)
+        surrogates = surrogate_configs(config)
         if config.checkpoint is not None:
             config.trainer.max_epochs = 0
         settings, options = read_settings(config), trainer_options(plain(config.trainer), ranks)
@@ -63,26 +65,23 @@ class Job:
         with self.stopwatch("data"):
             data: Splits = build("dataset", config.dataset.load)
         settings = read_settings(config, data.class_names)
-        self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings, bars)
+        ranks = ranks or Ranks()
+        self.surrogates = [self._surrogate(*named, data, options, ranks.alone()) for named in surrogates.items()]
+        networks = [fit.module.network for fit in self.surrogates]
+        self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings, bars, networks)
         if isinstance(unlearner, SISA):
             unlearner.partition(len(data.train), settings.seed)
-        torch.manual_seed(derive_seed(settings.seed, "weights"))
-        module = self.make_module(make_network(config, data))
-        given = config.checkpoint is not None or is_custom(config)
-        if not (options["max_epochs"] or given or (config.model.get("pretrained") and _kept_its_head(module.network))):
-            raise _untrained("this model is not pretrained on these classes")
-        check_augmentation(data.shape, shift=module.schedule.shift, flip=module.schedule.flip)
+        self.fit = self._fit(config, data, options, ranks)
+        module = self.fit.module
         model = self.study.checked_copy(module.network, self.head)
+        self.study.checked_surrogate(model)
         if model.layout == torch.contiguous_format:
             module.network.to(memory_format=model.layout)
-        if given and not options["max_epochs"] and (warning := chance_warning(model, data.test)):
+        if _is_given(config) and not options["max_epochs"] and (warning := chance_warning(model, data.test)):
             raise InputError(f"{warning} Check checkpoint, normalize.mean, normalize.std and dataset.classes.")
         module.check(model, data.train[:8])
         if options["max_epochs"]:
             module.schedule.check_split(len(data.train), len(options["devices"]) * config.trainer.get("num_nodes", 1))
-        code = code_version({target.partition(".")[0] for target in targets(config)} - {"lightning"})
-        cache, described, ranks = self.progress.cache, describe(config, module.network), ranks or Ranks()
-        self.fit = CachedFit(module, data, described, options, settings.seed, cache, cache / PROGRESS, code, ranks)
         own = self.progress.folder / f"rank{ranks.rank}"
         self.stages = Stages(self.fit, self.make_module, own) if retrains else None
 
@@ -92,6 +91,8 @@ class Job:
         self.fit.run()
 
     def result(self, logger: Logger | bool = False, steps: Callable[[nn.Module], Steps] | None = None) -> Result:
+        for surrogate in self.surrogates:
+            surrogate.run()
         self._train_any_shards()
         search = SearchCallback(self.study, self.head, steps)
         unlearn = UnlearnCallback(search)
@@ -101,6 +102,28 @@ class Job:
     def make_module(self, network: nn.Module) -> NaturalTraining:
         module: NaturalTraining = build("training", self.config.training, network=network)
         return module
+
+    def _fit(self, config: DictConfig, data: Splits, options: dict[str, Any], ranks: Ranks) -> CachedFit:
+        torch.manual_seed(derive_seed(config.seed, "weights"))
+        module = self.make_module(make_network(config, data))
+        pretrained = config.model.get("pretrained") and _kept_its_head(module.network)
+        if not (options["max_epochs"] or _is_given(config) or pretrained):
+            raise _untrained("this model is not pretrained on these classes")
+        check_augmentation(data.shape, shift=module.schedule.shift, flip=module.schedule.flip)
+        code = code_version({target.partition(".")[0] for target in targets(config)} - {"lightning"})
+        cache, described = self.progress.cache, describe(config, module.network)
+        return CachedFit(module, data, described, options, config.seed, cache, cache / PROGRESS, code, ranks)
+
+    def _surrogate(self, name: str, own: DictConfig, data: Splits, options: dict[str, Any], ranks: Ranks) -> CachedFit:
+        try:
+            fit = self._fit(own, data, options | {"max_epochs": own.trainer.max_epochs}, ranks)
+            model = Classifier.copy_of(fit.module.network, data.test[:2].x)
+            fit.module.check(model, data.train[:8])
+        except InputError as error:
+            raise InputError(f"surrogates.{name}: {error}") from error
+        if model.layout == torch.contiguous_format:
+            fit.module.network.to(memory_format=model.layout)
+        return fit
 
     def _train_any_shards(self) -> None:
         if self.stages and isinstance(self.study.unlearner, SISA):
@@ -113,6 +136,10 @@ class Job:
 
     def _build_each(self, group: str) -> dict[str, Any]:
         return {name: build(f"{group}.{name}", node) for name, node in self.config.get(group, {}).items()}
+
+
+def _is_given(config: DictConfig) -> bool:
+    return config.checkpoint is not None or is_custom(config)
 
 
 def _untrained(cause: str) -> InputError:

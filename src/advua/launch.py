@@ -22,12 +22,13 @@ from advua.cluster.processes import apart, end_after, preload
 from advua.cluster.ranks import Ranks
 from advua.config import plain, read_settings, targets
 from advua.core.checks import InputError
-from advua.report.failure import FAILURE, record_failure
+from advua.report.stored import FAILURE, THEORY, record_failure, store
 from advua.report.table import closing_table
 from advua.resume.progress import Command
 lazy from advua.attempt import Attempt  # loads torch, so only after the quick checks
 lazy from advua.cluster.slurm import silent_once_preempted
 lazy from advua.job import Job
+lazy from advua.theory.simulate import simulate
 lazy from advua.training.options import trainer_options
 
 
@@ -36,6 +37,8 @@ def run_job(config: DictConfig) -> None:
     try:
         with explained():
             read_settings(config)
+            if config.theorem is not None:
+                return _check_theorem(config)
             (_run_in_sweep if hydra.mode == RunMode.MULTIRUN else _run_single)(config)
     except InputError as error:
         if hydra.mode != RunMode.MULTIRUN:
@@ -49,6 +52,18 @@ def run_job(config: DictConfig) -> None:
 def preload_for(*configs: DictConfig) -> None:
     ours = {target.rpartition(".")[0] for config in configs for target in targets(config) if target[:6] == "advua."}
     preload(["joblib", __name__, "advua.attempt", *sorted(ours)])  # a worker's children must know joblib's start method
+
+
+def _check_theorem(config: DictConfig) -> None:
+    hydra, found = HydraConfig.get(), simulate(config.theorem, config.seed)
+    folder, asked = Path(hydra.runtime.output_dir), {"started": config.started, "seed": config.seed}
+    store(folder / THEORY, {"config": asked, "overrides": list(hydra.overrides.task), **found})
+    _announce(folder, f"Theorem {config.theorem}. {found['finding']}")
+
+
+def _announce(folder: Path, finding: str) -> None:
+    (folder / FAILURE).unlink(missing_ok=True)
+    print(f"\n{finding}\nResults: {folder}", flush=True)
 
 
 def _run_single(config: DictConfig) -> None:
@@ -121,5 +136,4 @@ def _work(config: DictConfig, ranks: Ranks) -> None:
     job = Job(config, ranks, bars=workers == 1 and not ranks.rank)
     summary = Attempt(job, folder, hydra.runtime.choices, list(hydra.overrides.task)).run()
     if not ranks.rank:
-        (folder / FAILURE).unlink(missing_ok=True)
-        print(f"\n{closing_table([summary])}\nResults: {folder}", flush=True)
+        _announce(folder, closing_table([summary]))

@@ -5,7 +5,7 @@ import inspect
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 from torch import nn
@@ -13,6 +13,7 @@ from torch import nn
 from advua.config import build, plain
 from advua.core.checks import InputError
 from advua.core.copies import plain_copy
+from advua.core.seeds import derive_seed
 from advua.data.splits import Splits
 from advua.models.adapted import Adapted
 from advua.models.checkpoint import Mismatch, load_weights, read_checkpoint
@@ -51,6 +52,21 @@ def make_network(config: DictConfig, data: Splits) -> nn.Module:
             )
         before.insert(0, data.scale)  # it was trained on the file's own values
     return Adapted(*before, inner)
+
+
+def surrogate_configs(config: DictConfig) -> dict[str, DictConfig]:
+    """For each surrogate, the job's config with that model in its place, and a seed of its own unless it names one."""
+    found = {}
+    for name, model in plain(config)["surrogates"].items():
+        if not isinstance(model, dict) or "_target_" not in model:
+            raise InputError(f"surrogates.{name} names no model. Add one, as in +model@surrogates.{name}=resnet18.")
+        own = {"checkpoint": None, "checkpoint_key": None, "normalize": {"mean": None, "std": None}}
+        given = {key: model.pop(key) for key in (*own, "seed") if key in model}
+        parts = {"model": model, "trainer": plain(config.trainer), "seed": derive_seed(config.seed, "surrogate", name)}
+        found[name] = surrogate = cast(DictConfig, OmegaConf.merge(own | parts, given))
+        if surrogate.checkpoint is not None:
+            surrogate.trainer.max_epochs = 0
+    return found
 
 
 def is_custom(config: DictConfig) -> bool:

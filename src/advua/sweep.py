@@ -22,8 +22,9 @@ from advua.cluster.processes import apart
 from advua.cluster.ranks import Ranks
 from advua.config import read_settings
 from advua.core.checks import InputError
+from advua.core.files import writable_folder
 from advua.launch import preload_for
-from advua.report.failure import FAILURE
+from advua.report.stored import FAILURE, SUMMARY, SWEEP, THEORY, store
 from advua.report.table import closing_table
 from advua.resume.progress import Command
 lazy from advua.cluster.slurm import QueueWatcher
@@ -48,14 +49,16 @@ class SweepCallback(Callback):
                 self.command = Command(configs) if configs else None
                 if self.command:
                     self.command.begin(self.started)
+                    folder = writable_folder("hydra.sweep.dir", self.folder)
+                    store(folder / SWEEP, {"config": {"started": self.started}, "jobs": self.jobs})
         except InputError as error:
             raise SystemExit(f"Error: {error}") from error
 
     def on_multirun_end(self, config: DictConfig | None = None, **kwargs: Any) -> None:
-        summaries, failures = (_records(self.folder, name, self.started) for name in ("summary.json", FAILURE))
+        summaries, theorems, failures = (_records(self.folder, n, self.started) for n in (SUMMARY, THEORY, FAILURE))
         if summaries:
             print(f"\n{closing_table(summaries)}\nResults: {self.folder}")
-        finished = [summary["overrides"] for summary in summaries]
+        finished = [summary["overrides"] for summary in (*summaries, *theorems)]
         lost = f"It ended without a result. See its log in {self.folder}."
         causes = {" ".join(job): lost for job in self.jobs if job not in finished}
         causes |= {" ".join(failure["overrides"]): failure["error"] for failure in failures}
@@ -92,9 +95,11 @@ class SweepCallback(Callback):
             if launcher.gpus_per_node and len(configs) > 1:
                 raise InputError("submitit_local would put every job on the same GPUs. Set hydra/launcher=joblib.")
             Node(workers=max(1, len(configs))).announce()
+        if not (configs := [job for job in configs if job.theorem is None]):
+            return
         preload_for(*configs)
         (gpus,) = apart([partial(_build_all, configs, launcher.tasks_per_node if remote else None)])
-        if "n_jobs" in launcher and configs:
+        if "n_jobs" in launcher:
             node = divide_node(launcher.n_jobs, [job.trainer for job in configs], gpus)
             launcher.n_jobs = node.workers
             node.announce()

@@ -18,7 +18,7 @@ class TargetOrNot(nn.Module):
     def __init__(self, model: nn.Module, target: int) -> None:
         super().__init__()
         self.model, self.target = model, target
-        self.row_bytes = getattr(model, "row_bytes", 1)
+        self.row_bytes, self.is_surrogate = getattr(model, "row_bytes", 1), getattr(model, "is_surrogate", False)
 
     def forward(self, x: Tensor) -> Tensor:
         logits = self.model(x)

@@ -36,7 +36,8 @@ def ascend(
 ) -> Tensor:
     """Take `steps` steps of `step_size * epsilon` up `loss`.
 
-    With `stop_when_wrong`, a row keeps its first misclassified point and costs nothing further.
+    With `stop_when_wrong`, a row keeps its first misclassified point and costs nothing further. A surrogate is
+    attacked to the end, as a point just past its boundary would seldom fool another model.
     """
 
     def step(here: Tensor, rows: Tensor | slice) -> tuple[Tensor, Tensor]:
@@ -44,7 +45,7 @@ def ascend(
         return project(here.add_(steepest(gradient, norm), alpha=step_size * epsilon), x[rows], epsilon, norm), logits
 
     point = (x if start is None else start).detach().clone()
-    active = torch.arange(len(x), device=x.device)
+    active, to_the_end = torch.arange(len(x), device=x.device), getattr(model, "is_surrogate", False)
     with evaluating(model):
         for _ in range(steps):
             if not stop_when_wrong:
@@ -54,7 +55,7 @@ def ascend(
                 unfinished = []
                 for rows in active.split(batch_size(model, x.device)):
                     moved, logits = step(point[rows], rows)
-                    (right,) = (logits.argmax(1) == y[rows]).nonzero(as_tuple=True)
+                    (right,) = ((logits.argmax(1) == y[rows]) | to_the_end).nonzero(as_tuple=True)
                     unfinished.append(rows[right])
                     point[unfinished[-1]] = moved[right]
                 active = torch.cat(unfinished)

@@ -23,14 +23,15 @@ def batch_size(model: nn.Module, device: torch.device) -> int:
 
 
 class Classifier(nn.Module):
-    """Maps inputs in [0, 1] to logits. Its features are the input of the layer named `head`, in each member."""
+    """Maps inputs in [0, 1] to logits. Its features are the input of each member's layer in `heads`."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
-        self.head = ""
+        self.heads: list[str] = []
         self.layout = torch.contiguous_format
         self.row_bytes = 1  # of activations
+        self.is_surrogate = False
 
     @classmethod
     @with_gradients()
@@ -52,7 +53,7 @@ class Classifier(nn.Module):
     def around(self, network: nn.Module) -> Classifier:
         """Wrap another network of the same architecture."""
         other = Classifier(network.float().to(self.device)).eval()
-        other.head, other.row_bytes = self.head, self.row_bytes
+        other.heads, other.row_bytes = self.heads, self.row_bytes
         other._lay_out(self.layout)
         return other
 
@@ -75,8 +76,8 @@ class Classifier(nn.Module):
         """The very tensors that the heads took, so that the logits can be differentiated in them."""
         seen: dict[nn.Module, Tensor] = {}
         with ExitStack() as hooks:
-            for member in members(self.network):
-                head = member.get_submodule(self.head)
+            for member, name in zip(members(self.network), self.heads, strict=True):
+                head = member.get_submodule(name)
                 hooks.enter_context(head.register_forward_pre_hook(lambda head, inputs: seen.update({head: inputs[0]})))
             logits = self(x)
         return list(seen.values()), logits
@@ -124,8 +125,7 @@ class Classifier(nn.Module):
 
     def _inspect(self, example: Tensor, head: str | None) -> None:
         """Run once, to find the head and the size of the activations."""
-        voters = members(self.network)
-        names = {module: name for name, module in voters[0].named_modules()}
+        voters = [{module: name for name, module in voter.named_modules()} for voter in members(self.network)]
         ran: list[nn.Module] = []
         sizes: list[int] = []
         first_sizes: dict[nn.Module, tuple[int, ...]] = {}
@@ -137,7 +137,7 @@ class Classifier(nn.Module):
                 sizes.extend(part.nbytes for part in inputs if isinstance(part, Tensor))
 
         with ExitStack() as hooks:
-            for module in names:
+            for module in {module for names in voters for module in names}:
                 hooks.enter_context(module.register_forward_pre_hook(record))
             try:
                 self(example)
@@ -148,14 +148,8 @@ class Classifier(nn.Module):
                     "dataset.channels and dataset.size. It runs in float32, so its code must not cast to half."
                 ) from error
         by_row = [layer for layer in ran if first_sizes[layer] == (len(example),)]  # not sequence-first
-        found = [names[layer] for layer in _heads(by_row, names, head)]
-        if not found:
-            missing = "layer with weights" if head is None else f"layer named {head!r}"
-            raise InputError(
-                f"The model runs no {missing} on a batch with its rows first. "
-                f"Set head to the layer whose input is the features, such as head={names[by_row[-1]]!r}."
-            )
-        self.head, self.row_bytes = found[-1], max(1, len(voters) * sum(sizes) // len(example))
+        self.heads = [_head([layer for layer in by_row if layer in names], names, head) for names in voters]
+        self.row_bytes = max(1, sum(sizes) // len(example))
 
 
 def logits_in(output: Any, rows: int) -> Tensor:
@@ -168,6 +162,16 @@ def _crashes_channels_last(layer: nn.Module) -> bool:
     """On several CPU threads, torch 2.16 segfaults in the weight gradient of a narrow, strided 1x1 convolution."""
     strided = isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) and layer.stride != (1, 1)
     return strided and bool(getattr(layer, "in_channels", 0) % 16)
+
+
+def _head(ran: list[nn.Module], names: Mapping[nn.Module, str], head: str | None) -> str:
+    if found := _heads(ran, names, head):
+        return names[found[-1]]
+    missing = "layer with weights" if head is None else f"layer named {head!r}"
+    raise InputError(
+        f"The model runs no {missing} on a batch with its rows first. "
+        f"Set head to the layer whose input is the features, such as head={names[ran[-1]]!r}."
+    )
 
 
 def _heads(ran: list[nn.Module], names: Mapping[nn.Module, str], head: str | None) -> list[nn.Module]:

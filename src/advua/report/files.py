@@ -15,9 +15,9 @@ import torch
 from advua.core.files import replacing
 from advua.core.threat import Threat
 from advua.data.splits import Splits
+from advua.report.stored import FORMAT, PICTURES, SUMMARY
 from advua.study.result import Result
 
-FORMAT = 1
 _PACKAGES = ("advua", "torch", "torchvision", "lightning", "torchmetrics", "timm", "hydra-core", "wandb", "numpy")
 
 
@@ -67,7 +67,13 @@ def write_results(folder: Path, result: Result, summary: Mapping[str, Any]) -> N
     curve = result.curve if "smallest" in result.outcomes else None
     with ExitStack() as drafts:
         text = json.dumps(summary, indent=2) + "\n"
-        drafts.enter_context(replacing(folder / "summary.json")).write_text(text, encoding="utf-8")
+        drafts.enter_context(replacing(folder / SUMMARY)).write_text(text, encoding="utf-8")
+        if result.pictures:
+            drafts.enter_context(replacing(folder / PICTURES)).write_text(
+                json.dumps({"format": FORMAT, **result.pictures}), encoding="utf-8"
+            )
+        else:
+            (folder / PICTURES).unlink(missing_ok=True)
         tables = {"outcomes.csv": result.outcomes, "curve.csv": curve, "sources.csv": result.sources}
         for name, table in tables.items():
             if table is not None:

@@ -6,7 +6,8 @@ from typing import Any
 type Summary = Mapping[str, Any]
 
 _LABELS = {"influence": "influence (ours)"}
-_AIMS = ("victim_class", "target", "max_accuracy_drop")
+_AIMS = ("victim_class", "victim_epsilon", "target", "max_accuracy_drop")
+_FILTERS = ("victim_density", "victim_confidence")
 _EXTRAS = {"rows": "rows", "noticed": "noticed (%)", "class_robust_after": "rest of class under PGD (%)"}
 
 
@@ -23,7 +24,11 @@ def closing_table(summaries: Sequence[Summary]) -> str:
     for summary, job in zip(summaries, overrides, strict=True):
         leading = [job.get(key, "-") for key in swept]
         rows += [[*leading, *(line.get(column, "-") for column in header)] for line in _lines(summary)]
-    notes = [line for summary in summaries for line in (_note(summary), *_data_notes(summary), *_curve(summary))]
+    notes = [
+        line
+        for summary in summaries
+        for line in (_note(summary), *_data_notes(summary), *_whole_test(summary), *_curve(summary))
+    ]
     title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
     return "\n".join([title, "", *_align(rows, left=len(swept) + 1), "", *notes])
 
@@ -49,8 +54,13 @@ def _lines(summary: Summary) -> list[dict[str, str]]:
     return [*lines.values(), floor]
 
 
+def withstood_before(summary: Summary) -> bool:
+    """Whether the victims were chosen so that no attack breaks them before unlearning."""
+    return summary["config"]["victim_kind"] == "hard" and summary["config"].get("victim_epsilon") is None
+
+
 def _success(summary: Summary, rate: Summary) -> str:
-    before = "" if summary["config"]["victim_kind"] == "hard" else f" (before {100 * rate['success_before']:.0f})"
+    before = "" if withstood_before(summary) else f" (before {100 * rate['success_before']:.0f})"
     return _percent(rate, "success", digits=0) + before
 
 
@@ -71,6 +81,12 @@ def _note(summary: Summary) -> str:
         f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}{norm}; "
         f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"
         + "".join(f", {name} {config[name]}" for name in _AIMS if config.get(name) is not None)
+        + "".join(f", {name} {config[name]}" for name in _FILTERS if config.get(name, "any") != "any")
+        + (
+            f", from {' and '.join(config['surrogates'])}, transfer {config['transfer']}"
+            if config.get("surrogates")
+            else ""
+        )
         + ", one request for all" * config.get("shared", False)
         + (f"; {stuck} attacks stalled on a zero gradient, which is not robustness" if stuck else "")
         + (f". {summary['model']['warning']}" if summary["model"]["warning"] else "")
@@ -79,6 +95,16 @@ def _note(summary: Summary) -> str:
 
 def _data_notes(summary: Summary) -> list[str]:
     return [f"  {note}" for note in summary.get("data", {}).get("notes", [])]
+
+
+def _whole_test(summary: Summary) -> list[str]:
+    return [
+        f"  {rate['selector']}, {rate['attack']}: robust accuracy of the whole test set {rate['robust_before']:.1%} -> "
+        f"{rate['robust_after']:.1%}"
+        + ("" if rate["drop_ratio"] is None else f", a drop ratio of {_percent(rate, 'drop_ratio', digits=1)}%")
+        for rate in summary["rates"]
+        if "drop_ratio" in rate
+    ]
 
 
 def _curve(summary: Summary) -> list[str]:

@@ -51,7 +51,7 @@ def wandb_logger(save_dir: Path, run_id: str, overrides: Sequence[str], **option
 def flat_config(job: Mapping[str, Any], epsilon: float) -> dict[str, Any]:
     """`unlearn` is the group's choice and `unlearn/rate` its setting; W&B reads a dot in a key as nesting."""
     config = job["config"]
-    lists = {group: " ".join(config.get(group) or ()) for group in ("selectors", "attacks")}
+    lists = {group: " ".join(config.get(group) or ()) for group in ("selectors", "attacks", "surrogates")}
     bounds = {"epsilon": epsilon, "training/epsilon": parse_epsilon(config["training"]["epsilon"])}  # to plot against
     return dict(_leaves(config)) | job["choices"] | lists | bounds
 
@@ -100,6 +100,9 @@ def log_result(logger: Logger, result: Result) -> None:
         metrics[f"success/{selector}/{attack}"] = rate["success"]
         metrics[f"success_se/{selector}/{attack}"] = rate["success_se"]
         metrics[f"accuracy_drop/{selector}"] = rate["accuracy_drop"]
+        metrics[f"success_clean/{selector}"] = rate["success_clean"]
+        for name in {"robust_before", "robust_after", "drop_ratio"} & rate.keys():
+            metrics[f"{name}/{selector}/{attack}"] = rate[name]
         metrics[f"floor_success/{attack}"] = rate["floor_success"]
         metrics["floor_accuracy_drop"] = rate["floor_accuracy_drop"]
         for name in {"noticed", "rows", "class_robust_before", "class_robust_after"} & rate.keys():

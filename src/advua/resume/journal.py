@@ -27,14 +27,25 @@ class Entry:
 class Journal(Steps):
     """Each process appends to a file of its own, so a kill or a full disk can tear only a last line."""
 
-    def __init__(self, folder: Path, ranks: Ranks, progress: bool, warn: Callable[[], str]) -> None:
-        """`warn` gives anything that must be said about the steps so far."""
+    def __init__(
+        self, folder: Path, common: Path | None, ranks: Ranks, progress: bool, warn: Callable[[], str]
+    ) -> None:
+        """Other jobs on the model share the folder `common`. `warn` gives what must be said about the steps so far."""
         super().__init__(progress)
-        self.file, self.ranks, self.warn = folder / f"{uuid.uuid4().hex}.jsonl", ranks, warn
+        self.file, self.common, self.ranks, self.warn = folder / f"{uuid.uuid4().hex}.jsonl", common, ranks, warn
         self.earlier = {(entry.title, entry.place): entry for entry in ranks.first(lambda: _read(folder))}
         self.warning = ""
-        if self.earlier:
+        if self.earlier and common:
             log.info("Going on after %d finished steps of the study.", len(self.earlier))
+
+    @property
+    def of_model(self) -> Steps:
+        """Read now, so that it holds what the jobs beside this one have found in the meantime."""
+        if self.common is None:
+            return self
+        common = Journal(self.common, None, self.ranks, self.progress, str)
+        common.stopwatch = self.stopwatch
+        return common
 
     def each[Item, Found](
         self, title: str, unit: str, items: Sequence[Item], work: Callable[[Item], Found]

@@ -38,6 +38,11 @@ class Progress:
         return held(self.cache / LOCKS / self.key, wait_for)
 
 
+def common_folder(cache: Path, first_started: str) -> Path:
+    """For the steps that the jobs of one command have in common."""
+    return cache / PROGRESS / digest("common", first_started)
+
+
 class Command:
     """The jobs that one command asks for. Their progress is kept until all have finished."""
 
@@ -51,11 +56,12 @@ class Command:
             self.record.parent.mkdir(exist_ok=True)
             with replacing(self.record) as draft:
                 draft.write_text(now, encoding="utf-8")
-        os.environ[FIRST_STARTED] = self.record.read_text(encoding="utf-8") or now
+        os.environ[FIRST_STARTED] = self.started = self.record.read_text(encoding="utf-8") or now
 
     def finish(self) -> None:
         self.record.unlink(missing_ok=True)
         for job in self.jobs:
+            shutil.rmtree(common_folder(job.cache, self.started), ignore_errors=True)
             with job.held() as free:  # another command may be in the middle of the same job
                 if free:
                     shutil.rmtree(job.folder, ignore_errors=True)

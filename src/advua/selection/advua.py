@@ -30,10 +30,12 @@ class AdvUA:
     exact: bool = False
     rescored: int = 4
     finalists: int = 2
+    density_weight: float = 1.0
 
     def __post_init__(self) -> None:
         check_number("selectors.advua.lambda1", self.lambda1, most=1)
         check_number("selectors.advua.lambda2", self.lambda2)
+        check_number("selectors.advua.density_weight", self.density_weight)
         check_number("selectors.advua.beta", self.beta, positive=True)
         for name in ("neighbors", "aligned_rows", "subset_size", "rescored", "finalists"):
             check_count(f"selectors.advua.{name}", getattr(self, name), 1)
@@ -44,7 +46,7 @@ class AdvUA:
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.lambda1, self.lambda2, self.beta, self.neighbors)
+        return Objective(self.lambda1, self.lambda2, self.beta, self.neighbors, self.density_weight)
 
     def __call__(self, task: SearchTask) -> Tensor:
         return self.search(task).forgotten

@@ -50,6 +50,7 @@ class Objective:
     lambda2: float
     beta: float
     neighbors: int
+    density_weight: float = 1.0
 
     def sparsity(self, distances: Tensor) -> Tensor:
         """Eq. 1, large where the victim sits in a sparse region. Shapes: (..., K) -> (...).
@@ -64,7 +65,7 @@ class Objective:
 
     def __call__(self, distances: Tensor, cosines: Tensor) -> Tensor:
         """The inner objective of Eq. 3, for one victim. Shapes: (..., K), (..., K) -> (...)."""
-        return self.sparsity(distances) - self.lambda2 * cosines.mean(-1)
+        return self.density_weight * self.sparsity(distances) - self.lambda2 * cosines.mean(-1)
 
     @property
     def reach(self) -> int:

@@ -1,14 +1,17 @@
-"""The model's accuracies on the whole test set, before unlearning."""
+"""The model's accuracies on the whole test set."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from advua.attacks.pgd import PGD
 from advua.bounds.certificate import certified
 from advua.core.classifier import Classifier
+from advua.core.protocols import Attack
 from advua.core.samples import Samples
+from advua.core.threat import Threat
 from advua.study.settings import Settings
 from advua.study.steps import Steps
-from advua.study.verdict import block_rows, correct, resists
+from advua.study.verdict import Sides, block_rows, correct, resists
 
 
 def accuracies(model: Classifier, test: Samples, settings: Settings, steps: Steps) -> tuple[float, float, float | None]:
@@ -24,3 +27,8 @@ def accuracies(model: Classifier, test: Samples, settings: Settings, steps: Step
     counts = steps.each("Robust accuracy", "block", range(0, len(test), size), count)
     clean, robust, proven = (sum(column) / len(test) for column in zip(*counts, strict=True))
     return clean, robust, proven if settings.certify else None
+
+
+def robust_accuracies(model: Sides, attacks: Mapping[str, Attack], test: Samples, threat: Threat) -> dict[str, float]:
+    """Under each attack by itself."""
+    return {name: int(resists(model, [attack], test, threat).sum()) / len(test) for name, attack in attacks.items()}

@@ -45,6 +45,15 @@ def audit(
     accuracy_rows: int = 1000,
     seed: int = 0,
     certify: bool = False,
+    victim_epsilon: float | str | None = None,
+    victim_density: str = "any",
+    victim_confidence: str = "any",
+    confidence_threshold: float = 0.8,
+    whole_test: bool = False,
+    neighborhood: bool = False,
+    surrogates: nn.Module | Sequence[nn.Module] = (),
+    transfer: str = "both",
+    surrogate_rate: float | None = None,
     head: str | None = None,
     progress: bool = True,
 ) -> Result:
@@ -70,6 +79,15 @@ def audit(
         accuracy_rows: size of the fixed test sample on which accuracy lost is measured.
         seed: decides victims, pools and random requests.
         certify: whether to also report the accuracy that interval bounds prove, before and after unlearning.
+        victim_epsilon: the bound at which a victim must be hard; by default `epsilon`.
+        victim_density: "any", or the "sparse" or "dense" third of the eligible rows.
+        victim_confidence: "any", or those to whose label the model gives a "low" or "high" probability.
+        confidence_threshold: the least probability that is high.
+        whole_test: whether to also measure robust accuracy on all of `test`, before and after each request.
+        neighborhood: whether to also measure each victim's density and alignment, before and after.
+        surrogates: the attacker's own model, or a list of them. The search then never sees `model`.
+        transfer: "both" also makes the adversarial examples on the surrogates; "request" makes them on `model`.
+        surrogate_rate: the rate of the surrogates' first-order unlearning; by default that of `unlearn`.
         head: name of the layer whose input is the features; by default the last `nn.Linear` to run.
         progress: whether to show progress bars.
 
@@ -94,6 +112,14 @@ def audit(
         shared=shared,
         max_accuracy_drop=max_accuracy_drop,
         smallest=smallest,
+        victim_epsilon=None if victim_epsilon is None else parse_epsilon(victim_epsilon, "victim_epsilon", norm),
+        victim_density=victim_density,
+        victim_confidence=victim_confidence,
+        confidence_threshold=confidence_threshold,
+        whole_test=whole_test,
+        neighborhood=neighborhood,
+        transfer=transfer,
+        surrogate_rate=surrogate_rate,
     )
     unlearner = resolve("unlearn", advua.unlearning, unlearn)
     study = Study(
@@ -104,5 +130,6 @@ def audit(
         resolve_all("attacks", advua.attacks, attacks),
         settings,
         progress,
+        list(surrogates) if isinstance(surrogates, Sequence | nn.ModuleList) else [surrogates],
     )
     return study.evaluate(study.search(model, head))

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from advua.core.classifier import Classifier
 
-
-def shortest_prefixes[Aim](
-    unlearn: Callable[[int], Classifier],
-    reached: Callable[[Classifier, Aim], bool],
+def shortest_prefixes[Aim, Model](
+    unlearn: Callable[[int], Model],
+    reached: Callable[[Model, Aim], bool],
     aims: Sequence[Aim],
     size: int,
-    model: Classifier,
+    model: Model,
     too_few: int = 0,
-) -> Iterator[tuple[Aim, int, Classifier]]:
+) -> Iterator[tuple[Aim, int, Model]]:
     """Bisect for each aim, which `model` reaches with `size` rows and `too_few` rows do not.
 
     Yields each aim with a size that reaches it where one row fewer does not, and that size's model.

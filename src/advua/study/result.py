@@ -1,11 +1,12 @@
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from advua.core.checks import InputError
 
-_OPTIONAL = "^(certified_.*|class_robust_.*|noticed|rows)$"
+_OPTIONAL = "^(certified_.*|class_robust_.*|robust_(before|after)|noticed|rows)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,16 +19,22 @@ class Result:
     certified_accuracy: float | None
     seconds: dict[str, float]
     sources: pd.DataFrame | None = None
+    pictures: dict[str, Any] | None = None  # for the report's gallery
 
     @property
     def rates(self) -> pd.DataFrame:
         """One row per selector and attack: means over the victims of all trials, with their standard errors."""
         columns = {"victims": ("success", "size")}
-        for name in ("success", "accuracy_drop", "floor_success"):
+        for name in ("success", "accuracy_drop", "floor_success", "success_clean"):
             columns |= {name: (name, "mean"), f"{name}_se": (name, "sem")}
         means = ["floor_accuracy_drop", "success_before", *self.outcomes.filter(regex=_OPTIONAL).columns]
         columns |= {name: (name, "mean") for name in means} | {"zero_gradient": ("zero_gradient", "sum")}
-        return self.outcomes.groupby(["selector", "attack"], sort=False).agg(**columns).reset_index()
+        rates = self.outcomes.groupby(["selector", "attack"], sort=False).agg(**columns)
+        if "drop_ratio" in self.outcomes:  # the victims of one request say nothing new of it
+            requests = self.outcomes.drop_duplicates(["selector", "attack", "trial", "forgotten"])
+            ratios = requests.groupby(["selector", "attack"]).drop_ratio
+            rates = rates.assign(requests=ratios.size(), drop_ratio=ratios.mean(), drop_ratio_se=ratios.sem())
+        return rates.reset_index()
 
     @property
     def curve(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The size and the rules of a study. Free of torch, so a mistake is reported at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 from advua.core.checks import InputError, check_choice, check_count, check_number
@@ -25,12 +25,27 @@ class Settings:
     shared: bool
     max_accuracy_drop: float | None
     smallest: bool
+    victim_epsilon: float | None
+    victim_density: str
+    victim_confidence: str
+    confidence_threshold: float
+    whole_test: bool
+    neighborhood: bool
+    transfer: str
+    surrogate_rate: float | None
+    gallery: bool = False
 
     def __post_init__(self) -> None:
         for name, minimum in {"budget": 0, "victims": 1, "trials": 1, "accuracy_rows": 1, "seed": 0}.items():
             check_count(name, getattr(self, name), minimum)
         check_choice("victim_kind", self.victim_kind, ["hard", "correct"])
-        for name in ("certify", "shared", "smallest"):
+        check_choice("victim_density", self.victim_density, ["any", "sparse", "dense"])
+        check_choice("victim_confidence", self.victim_confidence, ["any", "low", "high"])
+        check_number("confidence_threshold", self.confidence_threshold, positive=True, most=1)
+        check_choice("transfer", self.transfer, ["both", "request"])
+        if self.surrogate_rate is not None:
+            check_number("surrogate_rate", self.surrogate_rate, positive=True)
+        for name in ("certify", "shared", "smallest", "whole_test", "neighborhood", "gallery"):
             check_choice(name, getattr(self, name), [True, False])
         for name in ("target", "victim_class"):
             if getattr(self, name) is not None:
@@ -51,6 +66,11 @@ class Settings:
     @property
     def threat(self) -> Threat:
         return Threat(self.epsilon, self.norm, self.target)
+
+    @property
+    def withstood(self) -> Threat:
+        """What a hard victim resists before unlearning."""
+        return self.threat if self.victim_epsilon is None else replace(self.threat, epsilon=self.victim_epsilon)
 
     def notices(self, accuracy_drop: float) -> bool:
         return self.max_accuracy_drop is not None and accuracy_drop > self.max_accuracy_drop

@@ -13,6 +13,11 @@ class Steps:
     def __init__(self, progress: bool) -> None:
         self.progress, self.stopwatch = progress, Stopwatch()
 
+    @property
+    def of_model(self) -> Steps:
+        """For steps on the model before unlearning, which other studies of that model need as well."""
+        return self
+
     def once[Found](self, title: str, work: Callable[[], Found]) -> Found:
         return self.each(title, "", [None], lambda _: work())[0]
 

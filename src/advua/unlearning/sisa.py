@@ -80,6 +80,10 @@ class Shards(Unlearner):
     def model(self) -> Ensemble:
         return _vote(self.checkpoints)
 
+    @property
+    def proxy_rate(self) -> float:
+        return self.method.proxy_rate
+
     def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> Shards:
         given, own = (list(network.parameters()) for network in (model, self.model))
         same = len(given) == len(own) and all(a.equal(b.to(a)) for a, b in zip(given, own, strict=True))

@@ -1,0 +1,2 @@
+defaults:
+  - /model@densenet121: densenet121

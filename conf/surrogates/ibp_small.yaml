@@ -1,0 +1,2 @@
+defaults:
+  - /model@ibp_small: ibp_small

@@ -1,0 +1,2 @@
+defaults:
+  - /model@resnet152: resnet152

@@ -1,0 +1,2 @@
+defaults:
+  - /model@resnet18: resnet18

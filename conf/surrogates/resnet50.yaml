@@ -1,0 +1,2 @@
+defaults:
+  - /model@resnet50: resnet50

@@ -1,0 +1,2 @@
+defaults:
+  - /model@vgg19: vgg19

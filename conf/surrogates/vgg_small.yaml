@@ -1,0 +1,2 @@
+defaults:
+  - /model@vgg_small: vgg_small

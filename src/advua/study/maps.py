@@ -1,0 +1,37 @@
+"""Fig. 2: a victim's surroundings in two dimensions, before and after unlearning."""
+
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+lazy from torchdr import UMAP  # slow to import
+
+from advua.core.classifier import Classifier
+from advua.core.protocols import Service
+from advua.core.samples import Samples
+from advua.study.neighborhood import neighbors
+
+_NEIGHBORS = 50
+_LINKS = 15  # of each point, in UMAP's graph
+
+
+def one_of_each(outcomes: pd.DataFrame) -> list[Any]:
+    """The first selector's first success, and its first victim that no attack broke."""
+    own = outcomes[outcomes.selector == outcomes.selector.iloc[0]]
+    held = own[own.groupby("victim").success.transform("max") == 0]
+    return [*own[own.success > own.success_before].head(1).itertuples(), *held.head(1).itertuples()]
+
+
+def chart(service: Service, unlearned: Classifier, victim: Samples, point: Tensor, forgotten: Tensor) -> dict[str, Any]:
+    """The victim, its adversarial `point` and its nearest rows. Both models' features share one UMAP."""
+    pair, kinds, features = Samples(torch.cat([victim.x, point.cpu()]), victim.y.repeat(2)), [], []
+    for when, model, gone in (("before", service.model, forgotten[:0]), ("after", unlearned, forgotten)):
+        rows, near = (part[:_NEIGHBORS] for part in neighbors(service, model, victim, gone))
+        roles = ["same class" if service.train.y[row] == victim.y else "other class" for row in rows]
+        roles = ["forgotten" if row in forgotten else role for row, role in zip(rows, roles, strict=True)]
+        kinds += [(when, role) for role in ("victim", "adversarial", *roles)]
+        features += [model.embed(pair).cpu(), near.cpu()]
+    umap = UMAP(n_neighbors=min(_LINKS, len(kinds) - 2), max_iter=300, backend=None, device="cpu", distributed=False)
+    places = umap.fit_transform(torch.cat(features)).tolist()
+    return {"points": [[*kind, *place] for kind, place in zip(kinds, places, strict=True)]}

@@ -1,0 +1,1 @@
+"""The paper's three theorems, by simulation and in closed form."""

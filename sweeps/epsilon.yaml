@@ -1,0 +1,11 @@
+# @package _global_
+# Figs. 8b and 11: larger bounds on the same victims, which are hard at 8/255.
+budget: 10
+victim_epsilon: 8/255
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset: cifar10
+      selectors: "[advua,knn,random]"
+      epsilon: 8/255,12/255,16/255,24/255

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: densenet121
+  - override /surrogates: [resnet18]

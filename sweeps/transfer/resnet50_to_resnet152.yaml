@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: resnet152
+  - override /surrogates: [resnet50]

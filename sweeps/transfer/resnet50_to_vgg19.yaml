@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: vgg19
+  - override /surrogates: [resnet50]
