@@ -72,6 +72,8 @@ hydra:
         stream: ext://sys.stderr
     loggers: &quiet
       faiss: {level: WARNING}
+      fontTools: {level: WARNING}
+      matplotlib: {level: WARNING}
       timm: {level: WARNING}
       httpx: {level: WARNING}
       httpx2: {level: WARNING}
@@ -81,3 +83,4 @@ hydra:
     header: |
       advua: how much adversarial robustness can a malicious unlearning request take away?
       Example: advua -m dataset=cifar10,svhn unlearn=first_order budget=10,50,100
+      For a page on finished jobs: advua report DIR

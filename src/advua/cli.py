@@ -10,10 +10,13 @@ lazy from submitit.core.utils import FailedJobError, UncompletedJobError
 
 from advua.config import CONF
 from advua.launch import run_job
+from advua.report.page.command import report
 from advua.sweep import SweepCallback
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["report"]:
+        return report(sys.argv[2:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then hands errors to us, and prints no traceback itself
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # else DDP advises against a setting that resuming needs
     sys.path.append(os.getcwd())  # where model._target_ and unlearn.function may be

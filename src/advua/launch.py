@@ -28,6 +28,7 @@ from advua.resume.progress import Command
 lazy from advua.attempt import Attempt  # loads torch, so only after the quick checks
 lazy from advua.cluster.slurm import silent_once_preempted
 lazy from advua.job import Job
+lazy from advua.report.page.write import write_report
 lazy from advua.theory.simulate import simulate
 lazy from advua.training.options import trainer_options
 
@@ -51,7 +52,9 @@ def run_job(config: DictConfig) -> None:
 
 def preload_for(*configs: DictConfig) -> None:
     ours = {target.rpartition(".")[0] for config in configs for target in targets(config) if target[:6] == "advua."}
-    preload(["joblib", __name__, "advua.attempt", *sorted(ours)])  # a worker's children must know joblib's start method
+    preload(
+        ["joblib", __name__, "advua.attempt", "advua.report.page.write", *sorted(ours)]
+    )  # a worker's children must know joblib's start method
 
 
 def _check_theorem(config: DictConfig) -> None:
@@ -64,6 +67,7 @@ def _check_theorem(config: DictConfig) -> None:
 def _announce(folder: Path, finding: str) -> None:
     (folder / FAILURE).unlink(missing_ok=True)
     print(f"\n{finding}\nResults: {folder}", flush=True)
+    print(f"Report: {write_report(folder)}", flush=True)
 
 
 def _run_single(config: DictConfig) -> None:

@@ -29,6 +29,7 @@ from advua.report.table import closing_table
 from advua.resume.progress import Command
 lazy from advua.cluster.slurm import QueueWatcher
 lazy from advua.job import Job  # loads torch, so only after the quick checks
+lazy from advua.report.page.write import write_report
 
 
 class SweepCallback(Callback):
@@ -58,6 +59,8 @@ class SweepCallback(Callback):
         summaries, theorems, failures = (_records(self.folder, n, self.started) for n in (SUMMARY, THEORY, FAILURE))
         if summaries:
             print(f"\n{closing_table(summaries)}\nResults: {self.folder}")
+        if summaries or theorems:
+            print(f"Report: {write_report(self.folder)}")
         finished = [summary["overrides"] for summary in (*summaries, *theorems)]
         lost = f"It ended without a result. See its log in {self.folder}."
         causes = {" ".join(job): lost for job in self.jobs if job not in finished}

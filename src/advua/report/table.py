@@ -5,7 +5,6 @@ from typing import Any
 
 type Summary = Mapping[str, Any]
 
-_LABELS = {"influence": "influence (ours)"}
 _AIMS = ("victim_class", "victim_epsilon", "target", "max_accuracy_drop")
 _FILTERS = ("victim_density", "victim_confidence")
 _EXTRAS = {"rows": "rows", "noticed": "noticed (%)", "class_robust_after": "rest of class under PGD (%)"}
@@ -24,13 +23,13 @@ def closing_table(summaries: Sequence[Summary]) -> str:
     for summary, job in zip(summaries, overrides, strict=True):
         leading = [job.get(key, "-") for key in swept]
         rows += [[*leading, *(line.get(column, "-") for column in header)] for line in _lines(summary)]
-    notes = [
-        line
-        for summary in summaries
-        for line in (_note(summary), *_data_notes(summary), *_whole_test(summary), *_curve(summary))
-    ]
+    notes = [line for summary in summaries for line in (*job_notes(summary), *_whole_test(summary), *_curve(summary))]
     title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
     return "\n".join([title, "", *_align(rows, left=len(swept) + 1), "", *notes])
+
+
+def selector_label(name: str) -> str:
+    return "influence (ours)" if name == "influence" else name
 
 
 def _lines(summary: Summary) -> list[dict[str, str]]:
@@ -38,7 +37,7 @@ def _lines(summary: Summary) -> list[dict[str, str]]:
     lines: dict[str, dict[str, str]] = {}
     floor = {"selector": "floor (no rows)"}
     for rate in summary["rates"]:
-        line = lines.setdefault(rate["selector"], {"selector": _LABELS.get(rate["selector"], rate["selector"])})
+        line = lines.setdefault(rate["selector"], {"selector": selector_label(rate["selector"])})
         line[rate["attack"]] = _success(summary, rate)
         line["accuracy lost"] = _percent(rate, "accuracy_drop", digits=1)
         if "certified_after" in rate:
@@ -93,8 +92,8 @@ def _note(summary: Summary) -> str:
     )
 
 
-def _data_notes(summary: Summary) -> list[str]:
-    return [f"  {note}" for note in summary.get("data", {}).get("notes", [])]
+def job_notes(summary: Summary) -> list[str]:
+    return [_note(summary), *(f"  {note}" for note in summary.get("data", {}).get("notes", []))]
 
 
 def _whole_test(summary: Summary) -> list[str]:
@@ -113,7 +112,7 @@ def _curve(summary: Summary) -> list[str]:
     lines: dict[tuple[str, str], dict[int, str]] = {}
     for point in summary["curve"]:
         lost = "" if point["accuracy_drop"] is None else f" ({100 * point['accuracy_drop']:z.1f})"
-        name = _LABELS.get(point["selector"], point["selector"])
+        name = selector_label(point["selector"])
         lines.setdefault((name, point["attack"]), {})[point["budget"]] = f"{100 * point['success']:.0f}{lost}"
     header = ["selector", "attack", *map(str, next(iter(lines.values())))]
     title = "Victims broken (%) by at most so many rows, and in brackets the accuracy that their requests cost"

@@ -13,6 +13,7 @@ import wandb
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
 from advua.core.checks import InputError, parse_epsilon
+from advua.report.stored import leaves
 from advua.study.result import Result
 
 log = logging.getLogger(__name__)
@@ -53,15 +54,7 @@ def flat_config(job: Mapping[str, Any], epsilon: float) -> dict[str, Any]:
     config = job["config"]
     lists = {group: " ".join(config.get(group) or ()) for group in ("selectors", "attacks", "surrogates")}
     bounds = {"epsilon": epsilon, "training/epsilon": parse_epsilon(config["training"]["epsilon"])}  # to plot against
-    return dict(_leaves(config)) | job["choices"] | lists | bounds
-
-
-def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}/")
-        else:
-            yield f"{prefix}{key}", value
+    return dict(leaves(config, "/")) | job["choices"] | lists | bounds
 
 
 @contextmanager

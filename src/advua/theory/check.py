@@ -7,6 +7,7 @@ import pandas as pd
 class Check:
     """Each row of `table` has a `case`, `x`, `simulated`, `simulated_se`, `exact`, `bound` and `drawn`."""
 
+    verdict: str  # one short sentence
     finding: str
     note: str
     x: str  # the name of that column

@@ -48,4 +48,6 @@ def check(random: np.random.Generator) -> Check:
         f"d = {_D} and σ = {_SIGMA:g}, where the theorem lets a share of {allowed:.0e} of the training sets pass "
         f"the bound. Each simulated error is the mean over {_REPEATS} of them."
     )
-    return Check(f"Of the sizes tried, the bound holds at {'; at '.join(counts)}.", note, "n", "Error", table)
+    failing = " and ".join(table[~table.holds].case.unique()).lower()
+    verdict = f"Theorem 3 holds, except with {failing}." if failing else "Theorem 3 holds."
+    return Check(verdict, f"Of the sizes tried, the bound holds at {'; at '.join(counts)}.", note, "n", "Error", table)

@@ -41,4 +41,6 @@ def check(random: np.random.Generator) -> Check:
         f"With q below it, which the theorem does not rule out, Eq. 5 holds in {below.holds.sum()} of {len(below)}."
     )
     note = f"The figure shows d = 10, σ = 1 and an offset of 1. Each simulated share is of {_DRAWS:,} rows."
-    return Check(finding, note, "q", "Share of rows near the point", table.assign(drawn=table.eval(_DRAWN)))
+    sound = " and ".join(str(form) for form, part in above.groupby("case") if part.holds.all()) or "no form"
+    verdict = f"Theorem 1 holds as {sound}" + ", once q exceeds the point's offset" * (not below.holds.all()) + "."
+    return Check(verdict, finding, note, "q", "Share of rows near the point", table.assign(drawn=table.eval(_DRAWN)))

@@ -54,4 +54,8 @@ def check(random: np.random.Generator) -> Check:
         "For large d the robust error is Φ(−(√d / σ) (1 / √(1 + σ² / n) − ε √(2 / π))), which falls with every "
         f"further row. Each simulated error is the mean over {_REPEATS} training sets."
     )
-    return Check(finding, note, "n", "Robust error", pd.DataFrame(rows + large).assign(bound=math.nan, drawn=True))
+    holds = "holds" if large[-1]["exact"] <= large[0]["exact"] else "fails"
+    verdict = f"Theorem 2 {holds} in closed form, under conditions that need {smallest_dimension():.0e} dimensions."
+    return Check(
+        verdict, finding, note, "n", "Robust error", pd.DataFrame(rows + large).assign(bound=math.nan, drawn=True)
+    )

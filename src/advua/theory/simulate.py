@@ -12,4 +12,4 @@ _CHECKS = {1: local_density.check, 2: robust_error.check, 3: clean_error.check}
 def simulate(theorem: int, seed: int) -> dict[str, Any]:
     found = _CHECKS[theorem](np.random.default_rng(seed))
     rows = found.table.astype(object).where(found.table.notna(), None).to_dict("records")
-    return {"theorem": theorem, "finding": found.finding, "note": found.note, "x": found.x, "y": found.y, "rows": rows}
+    return {"theorem": theorem, **{name: text for name, text in vars(found).items() if name != "table"}, "rows": rows}

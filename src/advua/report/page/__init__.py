@@ -1,0 +1,1 @@
+"""`advua report DIR`: one HTML page, with its figures as PDF and its tables as CSV and LaTeX. Free of torch."""
