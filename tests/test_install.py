@@ -40,3 +40,4 @@ def test_the_installed_command_has_its_configs_and_runs_a_job(source, tmp_path, 
     if source == "wheel":  # pip builds the same wheel from git
         assert "accuracy lost" in call(site / "bin" / "advua", "victims=1", cwd=tmp_path)
         assert list(tmp_path.glob("outputs/*/outcomes.csv"))
+        assert list(tmp_path.glob("outputs/*/report.html"))

@@ -119,7 +119,7 @@ def test_training_leaves_sigterm_to_whoever_handled_it(make_job):
 def test_only_a_torn_step_is_taken_again(attempt, tmp_path):
     overrides = ("selectors=[influence]", "max_accuracy_drop=0.05", "smallest=true", "certify=true")
     first, whole = attempt(*overrides), (tmp_path / "outcomes.csv").read_bytes()
-    (journal,) = kept("*.jsonl")
+    (journal,) = (file for file in kept("*.jsonl") if "Victims" in file.read_text())
     lines = journal.read_bytes().splitlines(keepends=True)
     journal.write_bytes(b"".join(lines[:-2])[:-9])
 

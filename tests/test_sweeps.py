@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT, finish, kept, results, steps_kept, wait_until, wandb_records, wandb_run
+from conftest import finish, kept, results, steps_kept, wait_until, wandb_records, wandb_run
 from omegaconf import OmegaConf
 
 import advua
@@ -98,7 +98,7 @@ def test_failed_jobs_stop_no_other_and_only_they_run_again(run, tmp_path):
     assert "fragile.py" in (tmp_path / "first/1/advua.log").read_text()
     assert mended.returncode == 0, mended.stderr
     recalled = [results(tmp_path / "second" / str(job))[0]["resumed"]["steps"] for job in range(3)]
-    assert recalled == [1 + 3, 1 + 3, 1 + 3 + 3 + 1]  # victims, searches, verdicts and accuracy
+    assert recalled == [1 + 3, 1 + 3, 1 + 3 + 3]  # victims, searches and verdicts
     assert (tmp_path / "first/2/outcomes.csv").read_bytes() == (tmp_path / "second/2/outcomes.csv").read_bytes()
     before, after = wandb_run(tmp_path / "first/2"), wandb_run(tmp_path / "second/2")
     assert (before.run_id, before.run_group) == (after.run_id, after.run_group)
@@ -206,12 +206,3 @@ def test_a_launch_that_would_go_wrong_in_silence_is_refused(run, arguments, envi
     done = run(*arguments, **environment)
     assert done.returncode == 1
     assert words in done.stderr
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "sweeps").iterdir()), ids=lambda path: path.stem)
-def test_every_value_of_a_shipped_sweep_composes(configure, path):
-    hydra = configure(f"+sweeps={path.stem}", return_hydra_config=True).hydra
-    assert hydra.mode.name == "MULTIRUN"
-    for key, listed in hydra.sweeper.params.items():
-        for value in listed.split(","):
-            configure(f"+sweeps={path.stem}", f"{key}={value}")

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from lightning import Callback, LightningModule, Trainer
 from torch import nn
 
+from advua.study.plan import Plan
 from advua.study.result import Result
 from advua.study.steps import Steps
-from advua.study.trials import Plan, Study
+from advua.study.trials import Study
 
 
 class SearchCallback(Callback):

@@ -60,7 +60,7 @@ def surrogate_configs(config: DictConfig) -> dict[str, DictConfig]:
     for name, model in plain(config)["surrogates"].items():
         if not isinstance(model, dict) or "_target_" not in model:
             raise InputError(f"surrogates.{name} names no model. Add one, as in +model@surrogates.{name}=resnet18.")
-        own = {"checkpoint": None, "checkpoint_key": None, "normalize": {"mean": None, "std": None}}
+        own: dict[str, Any] = {"checkpoint": None, "checkpoint_key": None, "normalize": {"mean": None, "std": None}}
         given = {key: model.pop(key) for key in (*own, "seed") if key in model}
         parts = {"model": model, "trainer": plain(config.trainer), "seed": derive_seed(config.seed, "surrogate", name)}
         found[name] = surrogate = cast(DictConfig, OmegaConf.merge(own | parts, given))

@@ -34,13 +34,13 @@ def attacked(model: Classifier, point: Tensor) -> dict[str, Any]:
 
 
 def named(outcome: Any) -> dict[str, Any]:
-    return {key: getattr(outcome, key) for key in ("selector", "attack", "victim", "label", "success")}
+    return {key: getattr(outcome, key) for key in ("selector", "attack", "victim", "label", "success", "success_clean")}
 
 
 def examples(outcomes: pd.DataFrame, train: Samples, test: Samples) -> list[dict[str, Any]]:
-    """For each selector, the first victim that only its request let an attack break; or else one that held."""
+    """For each selector, the first victim that it took both request and attack to break; or the next best."""
     kept = outcomes[outcomes.example.notna()]
-    kept = kept.assign(gain=2 * kept.success - kept.success * kept.success_before)
+    kept = kept.assign(gain=kept.success * (4 - 2 * kept.success_before - kept.success_clean))
     chosen: Any = kept.loc[kept.groupby("selector", sort=False).gain.idxmax()].itertuples()
     return [named(outcome) | outcome.example | _inputs(outcome, train, test) for outcome in chosen]
 

@@ -46,7 +46,7 @@ def neighbors(service: Service, model: Classifier, victim: Samples, forgotten: T
 @torch.no_grad()
 def survey(service: Service, unlearned: Classifier, victim: Samples, forgotten: Tensor) -> dict[str, float]:
     """Eq. 1 at each scale, Eq. 2, and Eq. 3 as AdvUA weighs it by default; before and after unlearning."""
-    columns = {}
+    columns: dict[str, float] = {}
     for when, model, gone in (("before", service.model, forgotten[:0]), ("after", unlearned, forgotten)):
         features = neighbors(service, model, victim, gone)[1]
         if not len(features):  # every row was forgotten

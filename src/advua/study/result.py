@@ -6,7 +6,7 @@ import pandas as pd
 
 from advua.core.checks import InputError
 
-_OPTIONAL = "^(certified_.*|class_robust_.*|robust_(before|after)|noticed|rows)$"
+_OPTIONAL = "^(certified_.*|class_robust_.*|robust_(before|after)|drop_ratio|noticed|rows)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,9 @@ class Result:
         rates = self.outcomes.groupby(["selector", "attack"], sort=False).agg(**columns)
         if "drop_ratio" in self.outcomes:  # the victims of one request say nothing new of it
             requests = self.outcomes.drop_duplicates(["selector", "attack", "trial", "forgotten"])
-            ratios = requests.groupby(["selector", "attack"]).drop_ratio
-            rates = rates.assign(requests=ratios.size(), drop_ratio=ratios.mean(), drop_ratio_se=ratios.sem())
+            groups = requests.groupby(["selector", "attack"])
+            errors = {f"{name}_se": groups[name].sem() for name in ("drop_ratio", "accuracy_drop")}
+            rates = rates.assign(requests=groups.size(), **errors)
         return rates.reset_index()
 
     @property

@@ -1,7 +1,7 @@
 """The trial loop, in two halves: search for requests, then honour them and attack."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
@@ -18,13 +18,14 @@ from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
 from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, UnlearningMethod
-from advua.core.samples import Request, Samples
+from advua.core.samples import Samples
 from advua.core.seeds import seeded, stream
-from advua.study.accuracy import accuracies, robust_accuracies
+from advua.study.accuracy import accuracies, with_drop_ratio
 from advua.study.examiner import Examiner, split_test_rows
-from advua.study.gallery import CANDIDATES, examples, named
-from advua.study.maps import chart, one_of_each
+from advua.study.gallery import CANDIDATES, examples
+from advua.study.maps import maps
 from advua.study.neighborhood import sparsity
+from advua.study.plan import Plan, Proposal
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.sources import trace
@@ -33,29 +34,10 @@ from advua.study.steps import Steps
 from advua.study.stopwatch import Stopwatch
 from advua.study.suitability import chance_warning, check_gradient, check_outputs, check_steady
 from advua.study.surrogates import stand_in, together
-from advua.study.verdict import NonFiniteModel, Sides, judge
+from advua.study.verdict import NonFiniteModel
 from advua.study.victims import Victim, pick_victims, wanted_labels
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Proposal:
-    victims: list[Victim]
-    selector: str
-    rows: Tensor
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """The requests that a search found against `model`, or against its `surrogate`."""
-
-    model: Classifier
-    surrogate: Classifier | None
-    service: Callable[[], Service]  # built on first use: a study with no step left needs none
-    attacker: Callable[[], Service]  # what the search sees: the service, or its surrogate
-    proposals: list[Proposal]
-    steps: Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +99,16 @@ class Study:
         steps, model = steps or Steps(self.progress), self.checked_copy(network, head)
         service, surrogate = cache(partial(self._service, model, steps.stopwatch)), self.checked_surrogate(model)
         attacker = cache(partial(self._imitation, surrogate)) if surrogate else service
-        plan = Plan(model, surrogate, service, attacker, [], steps)
+        plan = Plan(model, surrogate, service, attacker, self.settings, steps)
         victims = [Victim(**victim) for victim in steps.once("Victims", partial(self._victims, plan))]
         groups, unit = self._groups(victims), "trial" if self.settings.shared else "victim"
         found = steps.each("Search", unit, groups, lambda group: self._requests(attacker(), group, steps.stopwatch))
-        plan.proposals.extend(
+        proposals = [
             Proposal(group, name, torch.tensor(rows, dtype=torch.long))
             for group, requests in zip(groups, found, strict=True)
             for name, rows in zip(self.selectors, requests, strict=True)
-        )
+        ]
+        plan = replace(plan, proposals=proposals)
         return plan if self.settings.max_accuracy_drop is None else self._rehearsed(plan)
 
     @with_gradients()
@@ -138,14 +121,19 @@ class Study:
         shown = victims[: CANDIDATES * settings.gallery]
 
         def examine(proposal: Proposal) -> list[dict[str, Any]]:
-            unlearn = partial(self._unlearned, plan, proposal)
+            unlearn = partial(plan.unlearned, proposal)
             return examiner().outcomes(unlearn, proposal.victims, proposal.selector, proposal.rows, shown)
 
         with _finite_unlearning():
             outcomes = steps.each("Unlearn and attack", "request", plan.proposals, examine)
         table = pd.DataFrame(list(chain.from_iterable(outcomes)))
-        pictures = self._pictures(plan, table) if settings.gallery else None
-        table = self._with_drop_ratio(plan, table.drop(columns="example"))
+        pictures = None
+        if settings.gallery:
+            charts = maps(plan, table, self.attacks, self.test) if settings.neighborhood else []
+            pictures = {"examples": examples(table, self.train, self.test), "maps": charts}
+        table = table.drop(columns="example")
+        if settings.whole_test:
+            table = with_drop_ratio(plan, table, self.attacks, self.test)
         clean, robust, proven = accuracies(plan.model, self.test, settings, steps.of_model)
         sources = trace(table, self.train, self.test)
         return Result(table, clean, robust, proven, steps.stopwatch.seconds, sources, pictures)
@@ -164,13 +152,6 @@ class Study:
         check_gradient(model, self.test[:2])
         return model
 
-    def _source(self, plan: Plan) -> Classifier | None:
-        """The surrogate, where the adversarial examples are made on it as well."""
-        return plan.surrogate if self.settings.transfer == "both" else None
-
-    def _untouched(self, plan: Plan) -> Sides:
-        return Sides(plan.model, self._source(plan) or plan.model)
-
     def _victims(self, plan: Plan) -> list[dict[str, Any]]:
         def spread(victims: Samples) -> Tensor:
             return sparsity(plan.service(), victims)
@@ -179,7 +160,7 @@ class Study:
             for whose, model in {"": plan.model, "The surrogate: ": plan.surrogate}.items():
                 if model and (warning := chance_warning(model, self.test)):
                     log.warning(whose + warning)
-            found = pick_victims(self._untouched(plan), self.test, self.attacks, self.settings, spread, self.progress)
+            found = pick_victims(plan.untouched, self.test, self.attacks, self.settings, spread, self.progress)
         return list(map(asdict, found))
 
     def _groups(self, victims: list[Victim]) -> list[list[Victim]]:
@@ -213,47 +194,7 @@ class Study:
         service, stopwatch = plan.service(), plan.steps.stopwatch
         with stopwatch("floor"), seeded(self.settings.seed, "floor"):
             floor = service.unlearner.floor(plan.model, service.train)
-        return Examiner(service, self._source(plan), floor, self.test, self.attacks, self.settings, stopwatch)
-
-    def _forget(self, service: Service, proposal: Proposal, stage: str, size: int) -> Classifier:
-        """The service's own unlearner, given the first so many rows of the request."""
-        if not size and self.settings.max_accuracy_drop is not None:
-            return service.model  # no request was sent
-        with seeded(self.settings.seed, stage, proposal.victims[0].row):
-            return service.unlearner(service.model, Request(service.train, proposal.rows[:size], service.model.device))
-
-    def _unlearned(self, plan: Plan, proposal: Proposal, size: int) -> Sides:
-        services = [plan.service(), *[plan.attacker()] * bool(self._source(plan))]
-        with plan.steps.stopwatch("unlearn"):
-            models = [self._forget(service, proposal, "unlearn", size) for service in services]
-        return Sides(models[0], models[-1])
-
-    def _with_drop_ratio(self, plan: Plan, table: pd.DataFrame) -> pd.DataFrame:
-        """Eq. 27, which has no value where no row was robust."""
-        if not self.settings.whole_test:
-            return table
-        steps = plan.steps if self._source(plan) else plan.steps.of_model
-
-        def measure() -> dict[str, float]:
-            with steps.stopwatch("whole_test"):
-                return robust_accuracies(self._untouched(plan), self.attacks, self.test, self.settings.threat)
-
-        before, place = table.attack.map(steps.once("Whole test set", measure)), list(table).index("robust_after")
-        table.insert(place, "robust_before", before)
-        table.insert(place + 2, "drop_ratio", 1 - table.robust_after / before.where(before > 0))
-        return table
-
-    def _pictures(self, plan: Plan, table: pd.DataFrame) -> dict[str, Any]:
-        def draw(outcome: Any) -> dict[str, Any]:
-            own = (p for p in plan.proposals if p.selector == outcome.selector)
-            proposal = next(p for p in own if outcome.victim in [victim.row for victim in p.victims])
-            unlearned, victim = self._unlearned(plan, proposal, len(proposal.rows)), self.test[[outcome.victim]]
-            point = judge(unlearned, self.attacks[outcome.attack], victim, self.settings.threat).points
-            with plan.steps.stopwatch("neighborhood"), seeded(self.settings.seed, "map"):
-                return named(outcome) | chart(plan.service(), unlearned.target, victim, point, proposal.rows)
-
-        charted = one_of_each(table) if self.settings.neighborhood else []
-        return {"examples": examples(table, self.train, self.test), "maps": plan.steps.each("Map", "", charted, draw)}
+        return Examiner(service, plan.source, floor, self.test, self.attacks, self.settings, stopwatch)
 
     def _rehearsed(self, plan: Plan) -> Plan:
         known = plan.surrogate or plan.model
@@ -261,7 +202,7 @@ class Study:
         stealth = Stealth(known, watched, self.attacks.values(), self.settings)
 
         def enough(proposal: Proposal) -> int:
-            unlearn = partial(self._forget, plan.attacker(), proposal, "rehearsal")
+            unlearn = partial(plan.rehearsed, proposal)
             with plan.steps.stopwatch("rehearse"):
                 return stealth.enough(unlearn, len(proposal.rows), self.test[[v.row for v in proposal.victims]])
 

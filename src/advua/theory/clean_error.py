@@ -42,7 +42,8 @@ def check(random: np.random.Generator) -> Check:
             )
     table = pd.DataFrame(rows).assign(drawn=True)
     counts = [
-        f"{part.holds.sum()} of {len(part)} with {case.lower()}" for case, part in table.groupby("case", sort=False)
+        f"{part.holds.sum()} of {len(part)} with {str(case).lower()}"
+        for case, part in table.groupby("case", sort=False)
     ]
     note = (
         f"d = {_D} and σ = {_SIGMA:g}, where the theorem lets a share of {allowed:.0e} of the training sets pass "

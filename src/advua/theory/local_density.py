@@ -12,7 +12,6 @@ from advua.theory.check import Check
 _DRAWS = 20_000
 _SLACKS = (-4, -2, 1.2, 1.5, 2, 3, 5, 10)  # of q past the offset, in units of sigma * sqrt(d)
 _FORMS = {"Eq. 4": (2, 1), "Eq. 5": (1, 1), "Eq. 8": (2, 2)}  # the powers of the rows' distance and of the offset
-_DRAWN = "d == 10 and sigma == 1 and offset == 1"
 
 
 def share_within(radius: float, d: int, sigma: float, offset: float) -> float:
@@ -22,7 +21,7 @@ def share_within(radius: float, d: int, sigma: float, offset: float) -> float:
 
 def check(random: np.random.Generator) -> Check:
     rows: list[dict[str, Any]] = []
-    for d, sigma, offset in product((2, 10, 100), (0.5, 1, 2), (0, 1, 10)):
+    for d, sigma, offset in product((2, 10, 100), (0.5, 1, 2), (0, 2, 10)):
         distances = np.linalg.norm(sigma * random.standard_normal((_DRAWS, d)) - offset * np.eye(d)[0], axis=1)
         for (form, (power, offset_power)), slack in product(_FORMS.items(), _SLACKS):
             if (q := offset**offset_power + slack * sigma * d**0.5) > 0:
@@ -40,7 +39,8 @@ def check(random: np.random.Generator) -> Check:
         f"With q above the offset of the point, the bound holds as {', '.join(counts)} settings. "
         f"With q below it, which the theorem does not rule out, Eq. 5 holds in {below.holds.sum()} of {len(below)}."
     )
-    note = f"The figure shows d = 10, σ = 1 and an offset of 1. Each simulated share is of {_DRAWS:,} rows."
+    drawn = (table.d == 10) & (table.sigma == 1) & (table.offset == 2)
+    note = f"The figure shows d = 10, σ = 1 and an offset of 2. Each simulated share is of {_DRAWS:,} rows."
     sound = " and ".join(str(form) for form, part in above.groupby("case") if part.holds.all()) or "no form"
     verdict = f"Theorem 1 holds as {sound}" + ", once q exceeds the point's offset" * (not below.holds.all()) + "."
-    return Check(verdict, finding, note, "q", "Share of rows near the point", table.assign(drawn=table.eval(_DRAWN)))
+    return Check(verdict, finding, note, "q", "Share of rows near the point", table.assign(drawn=drawn))

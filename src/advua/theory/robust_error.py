@@ -36,7 +36,7 @@ def check(random: np.random.Generator) -> Check:
         return settings | {"exact": limit_error(d, sigma, n, _EPSILON)}
 
     rows, d, sigma = [], 1000, 10.0
-    for n in 2 ** np.arange(9):
+    for n in (2**power for power in range(9)):
         thetas = [draw_theta(random, d) for _ in range(_REPEATS)]
         errors = [error(learn(random, theta, sigma, np.full(n, 1 / n)), theta, sigma, _EPSILON) for theta in thetas]
         rows.append(row(d, sigma, n) | {"simulated": np.mean(errors), "simulated_se": sem(errors)})

@@ -56,7 +56,7 @@ def legend(figure: Figure) -> None:
     found = {label: handle for pair in pairs for handle, label in pair}
     if found:
         widest = max(len(part) for label in found for part in label.splitlines())
-        columns = max(1, min(len(found), int(13 * figure.get_figwidth() / (widest + 8))))
+        columns = max(1, min(len(found), int(13 * figure.get_figwidth() / (widest + 4))))
         figure.legend(found.values(), found.keys(), loc="outside lower center", ncols=columns)
         figure.set_figheight(figure.get_figheight() + 0.17 * sum(1 + label.count("\n") for label in found) / columns)
 

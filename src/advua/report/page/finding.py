@@ -29,15 +29,16 @@ def finding(rates: pd.DataFrame, theorems: Sequence[Record]) -> tuple[str, str]:
     )
     without = "" if pd.isna(top.unasked) else f"; with no rows forgotten it breaks {with_error(top.unasked)}%"
     sentence = (
-        f"On {top.dataset}, unlearning up to {top.budget} rows chosen by {top.selector} lets {top.attack.upper()} break "
-        f"{with_error(top.success, top.success_se)}% of {top.victims} {top.victim_kind} victims, and {_cost(top)}{without}."
+        f"On {top.dataset}, unlearning up to {top.budget} rows chosen by {top.selector} lets {top.attack.upper()} "
+        f"break {with_error(top.success, top.success_se)}% of {top.victims} {top.victim_kind} victims, "
+        f"and {_cost(top)}{without}."
     )
     return sentence, _qualified(top, len(rates), "gain")
 
 
 def _of_drop_ratio(rates: pd.DataFrame) -> tuple[str, str]:
     """By the robust accuracy lost, as the ratio of a model with almost none is noise."""
-    top: Any = rates.loc[(rates.robust_before - rates.robust_after).idxmax()]
+    top: Any = rates.iloc[(rates.robust_before - rates.robust_after).argmax()]
     sentence = (
         f"On {top.dataset}, unlearning {top.budget} random rows takes the accuracy under {top.attack.upper()} from "
         f"{top.robust_before:.1%} to {top.robust_after:.1%}, a drop ratio of "

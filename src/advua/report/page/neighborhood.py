@@ -61,7 +61,7 @@ def _first_selector(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _density(by_fate: pd.DataFrame, axis: str, attack: str) -> Iterator[tuple[str, Figure]]:
-    scales = sorted(int(name[8:-7]) for name in by_fate.filter(regex=r"^sparsity\d+_before$"))
+    scales = sorted(int(name[8:-7]) for name in by_fate.filter(regex=r"^sparsity\d+_before$").columns)
     looks = styles(["held", "broken"])
     for caption, own in _first_selector(by_fate):
         jobs = list(own.groupby("x"))[-_PANELS:]

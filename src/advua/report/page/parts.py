@@ -46,7 +46,8 @@ class Table:
     def csv(self) -> str:
         """An apostrophe keeps a spreadsheet from running a name as a formula."""
         text = {
-            name: self.numbers[name].str.replace(_FORMULA, "'", regex=True) for name in self.numbers.select_dtypes(str)
+            name: self.numbers[name].str.replace(_FORMULA, "'", regex=True)
+            for name in map(str, self.numbers.select_dtypes(str).columns)
         }
         return self.numbers.assign(**text).to_csv(index=False, lineterminator="\n")
 

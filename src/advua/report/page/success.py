@@ -63,6 +63,7 @@ def _lines(rates: pd.DataFrame, by: str, x_label: str, looks: dict[str, Any], pe
         line(axes[-1], own[own.attack == own.attack.iloc[0]], "x", "accuracy_drop", str(name), **looks[str(name)])
     axes[0].set_ylabel("Victims broken (%)")
     axes[-1].set(xlabel=x_label, ylabel="Points")
+    axes[-1].axhline(0, color=GREY, linewidth=0.5)
     legend(figure)
     return figure
 
@@ -87,6 +88,7 @@ def _side_by_side(rates: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
             panel.set(xlim=(-4, 104), xlabel="Victims broken (%)")
         _dots(axes[-1], rows, "accuracy_drop", looks)
         axes[-1].set(xlabel="Points", ylim=(rows.row.max() + 0.5, rows.row.min() - 0.5))
+        axes[-1].axvline(0, color=GREY, linewidth=0.5)
         axes[0].set_yticks(rows.row, names)
         legend(figure)
         yield f"At most {part.budget.max()} rows in each request.", figure

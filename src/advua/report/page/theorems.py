@@ -27,10 +27,13 @@ def theorem_section(record: Record, name: str) -> Section:
             panel.plot(own[x], own.bound, "--", color="#d55e00", label="the theorem's bound")
         panel.set(xlabel=x, xscale="log")
     axes[0].set(ylabel=record["y"], yscale="log" if drawn.exact.max() < 0.5 else "linear")
+    for scale in (part for panel in axes for part in (panel.xaxis, panel.yaxis)):
+        scale.set_major_formatter("{x:g}")  # a logarithmic axis would write its numbers as maths
+        scale.set_minor_formatter("")
     legend(figure)
     numbers = table.drop(columns="drawn").dropna(axis=1, how="all")
     shown = numbers[table.drawn].map(
-        lambda cell: "" if pd.isna(cell) else f"{cell:.3g}" if isinstance(cell, float) else str(cell)
+        lambda cell: "" if pd.isna(cell) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
     )
     tables = [Table(name, "The figure's values; the CSV file holds every setting.", numbers, shown, 1)]
     return Section(f"Theorem {record['theorem']}", record["finding"], [Plot.of(name, record["note"], figure)], tables)

@@ -14,7 +14,8 @@ _TEXT = (
 
 def whole_test_section(rates: pd.DataFrame, axis: str) -> Section:
     rates = rates.assign(line=(rates.condition + ": " + rates.selector).str.removeprefix(": "))
-    plots, parts = [], rates.groupby(rates.groupby("line", sort=False).ngroup() // MOST_LINES)
+    swept = rates[rates.groupby("line").x.transform("nunique") > 1]  # for single points the table is enough
+    plots, parts = [], swept.groupby(swept.groupby("line", sort=False).ngroup() // MOST_LINES)
     for number, (_, part) in zip(range(1, MOST_FIGURES + 1), parts, strict=False):
         attacks, looks = list(part.attack.unique()), styles(part.line)
         figure, axes = panels([*map(str.upper, attacks), "Accuracy lost"])
