@@ -39,7 +39,7 @@ def finished(tmp_path_factory):
         with initialize_config_dir(str(CONF), version_base="1.3"):
             config = compose(
                 "config",
-                [*small, f"budget={budget}", "unlearn.rate=5e-3", "started=now", f"cache_dir={folder / '.cache'}"],
+                [*small, f"budget={budget}", "unlearn.rate=3e-3", "epsilon=0.1", "started=now", f"cache_dir={folder / '.cache'}"],
             )
         (folder / str(number)).mkdir()
         Attempt(Job(config), folder / str(number), CHOICES | {"unlearn": "first_order"}, [f"budget={budget}"]).run()
@@ -183,7 +183,7 @@ def test_the_gallery_shows_the_victim_an_example_within_the_bound_and_the_forgot
     assert outcome.success == won["success"] == 1
     assert won["answer"] != won["label"] == outcome.label
     assert np.abs(pixels(won["picture"]) - 255 * data.test.x[outcome.victim, 0].numpy()).max() <= 0.5
-    assert 0 < np.abs(pixels(won["adversarial"]) - pixels(won["picture"])).max() <= 8 + 1
+    assert 0 < np.abs(pixels(won["adversarial"]) - pixels(won["picture"])).max() <= 0.1 * 255 + 1
     for shown, row in zip(won["forgotten"], rows_of(outcome)[:10], strict=True):
         assert np.abs(pixels(shown["picture"]) - 255 * data.train.x[row, 0].numpy()).max() <= 0.5
 

@@ -9,8 +9,8 @@ advua:
   candidates: aligned # or class, pool
   aligned_rows: 500
   split: gain # or distance, random
-  subset_size: 25
+  subset_size: ${oc.select:recipe.advua_subset_size,25} # a costly sweep takes one round
   stepwise: true # false tries each request whole, on the original model
   exact: false # true is Algorithm 1 as printed: minutes for one CIFAR-10 victim
   rescored: 4 # subsets that the fast search scores afresh in each round
-  finalists: 2 # subsets that it really unlearns
+  finalists: ${oc.select:recipe.advua_finalists,2} # subsets that it really unlearns
