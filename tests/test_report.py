@@ -209,7 +209,7 @@ def test_a_folder_without_jobs_is_refused(run, folder, words):
 def test_the_papers_figure_stands_only_beside_its_own_experiment(finished):
     run = Folder.read(finished).runs[0]
     run.summary["choices"] |= {"dataset": "svhn", "model": "convnet"}
-    run.config.update(budget=100, unlearn={"rate": 1e-4})
+    run.config.update(budget=100, epsilon="8/255", unlearn={"rate": 1e-4})
     assert paper_figure(run, "advua", "cw")["paper"] == 0.9
     assert not paper_figure(run, "influence", "cw")
     for change in (
