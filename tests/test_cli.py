@@ -51,6 +51,7 @@ def test_the_default_job_separates_the_selectors_and_matches_the_library(run, tm
         (["dataset=cifar"], ["dataset/cifar'", "cifar10"]),
         (["logger.mode=ofline"], ["logger.mode=ofline", "offline"]),
         (["hydra.run.dir=/dev/null/out"], ["hydra.run.dir"]),
+        (["surrogates=null"], ["surrogates=[]"]),
         (["budgt=3"], ["budgt"]),
         (["-m", "budget=10,-1"], ["budget=-1"]),
         (["-m", "budget=10,5000"], ["budget=5000", "raise pool"]),

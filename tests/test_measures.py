@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import RATE, attempted, rows_of
+from safetensors.torch import save_file
 
 import advua
 from advua.core.samples import Request
@@ -14,6 +15,17 @@ from advua.study import neighborhood
 from advua.study.verdict import judge
 
 CHEAP = {"selectors": ["random"], "budget": 2}
+CROPPING = """
+import torch
+
+class Net(torch.nn.Linear):
+    def __init__(self, keep):
+        super().__init__(64, 10)
+        self.keep = keep
+
+    def forward(self, x):
+        return super().forward(x.flatten(1) * (torch.arange(64) < self.keep))
+"""
 
 
 def surroundings(model, data, victim, forgotten=()):
@@ -123,6 +135,23 @@ def test_jobs_of_one_command_share_their_models_accuracy_only_where_it_is_the_sa
     assert (
         second["rates"][0]["robust_before"] == first["rates"][0]["robust_before"] > wider["rates"][0]["robust_before"]
     )
+
+
+def test_models_with_the_same_weights_and_other_settings_share_nothing(make_job, tmp_path, monkeypatch, data):
+    (tmp_path / "cropping.py").write_text(CROPPING)
+    monkeypatch.syspath_prepend(tmp_path)
+    means = torch.stack([data.train.x[data.train.y == label].flatten(1).mean(0) for label in range(10)])
+    save_file({"weight": means, "bias": -means.square().sum(1) / 2}, path := tmp_path / "means.safetensors")
+    own = ("model=custom", "model._target_=cropping.Net", f"checkpoint={path}", "started=now", "logger=csv")
+    own += ("victims=1", "selectors=[random]", "attacks=[fgsm]")
+    whole, part = (attempted(make_job(*own, f"+model.keep={keep}"), tmp_path) for keep in (64, 50))
+    assert whole["clean_accuracy"] > part["clean_accuracy"]
+
+
+@pytest.mark.parametrize("asked", [{"surrogate_rate": 0.1}, {"victim_epsilon": 0.1, "victim_kind": "correct"}])
+def test_a_setting_that_would_do_nothing_is_refused(audit, asked):
+    with pytest.raises(advua.InputError, match=next(iter(asked))):
+        audit(**asked)
 
 
 @pytest.mark.parametrize("setting", ["victim_density", "victim_confidence", "transfer", "confidence_threshold"])

@@ -66,6 +66,13 @@ def test_two_ranks_give_the_outcomes_of_one_process_on_their_model(run, tmp_path
         pd.testing.assert_frame_equal(outcomes, alone.outcomes)
 
 
+def test_one_rank_can_draw_a_map_while_the_other_waits(run, tmp_path):
+    settings = ("trainer.max_epochs=1", "victims=1", "selectors=[random]", "attacks=[fgsm]", "surrogates=[mlp]")
+    done = run(*settings, "neighborhood=true", "trainer.devices=2", "logger=csv", "hydra.run.dir=out", **ONE_THREAD)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "out/report-files/map-1.pdf").exists()
+
+
 def test_two_ranks_take_the_steps_of_one_and_report_one_ranks_failure(run, tmp_path, make_job, monkeypatch):
     (tmp_path / "nets.py").write_text(NETS)
     monkeypatch.syspath_prepend(tmp_path)

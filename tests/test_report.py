@@ -20,6 +20,7 @@ from advua.attempt import Attempt
 from advua.config import CONF
 from advua.data import digits
 from advua.job import Job
+from advua.report.page.command import closing_report
 from advua.report.page.conditions import sort_runs
 from advua.report.page.folder import Folder
 from advua.report.page.paper import paper_figure
@@ -39,7 +40,14 @@ def finished(tmp_path_factory):
         with initialize_config_dir(str(CONF), version_base="1.3"):
             config = compose(
                 "config",
-                [*small, f"budget={budget}", "unlearn.rate=3e-3", "epsilon=0.1", "started=now", f"cache_dir={folder / '.cache'}"],
+                [
+                    *small,
+                    f"budget={budget}",
+                    "unlearn.rate=3e-3",
+                    "epsilon=0.1",
+                    "started=now",
+                    f"cache_dir={folder / '.cache'}",
+                ],
             )
         (folder / str(number)).mkdir()
         Attempt(Job(config), folder / str(number), CHOICES | {"unlearn": "first_order"}, [f"budget={budget}"]).run()
@@ -173,6 +181,30 @@ def test_a_half_finished_sweep_says_what_is_missing(sweep, opened):
     assert [path.name for path in (sweep / "report-files").iterdir()] == ["notes.csv"]
 
 
+def test_a_closing_report_holds_only_its_own_command_and_never_fails_it(sweep, caplog):
+    another(sweep, "2", lambda summary: summary["config"].update(started="earlier", budget=99))
+    closing_report(sweep, "now")
+    assert set(pd.read_csv(sweep / "report-files/success.csv").budget) == {5, 30}
+    assert "3 finished jobs of 2 commands" in write_report(sweep).read_text()
+
+    shutil.rmtree(sweep / "report-files")
+    (sweep / "report-files").touch()
+    closing_report(sweep, "now")
+    assert "The report was not written" in caplog.text
+
+
+def test_the_page_does_not_hide_what_qualifies_a_rate(sweep):
+    def qualify(summary):
+        summary["config"].update(max_accuracy_drop=0.01, target=0, epsilon="24/255")
+        for rate in summary["rates"]:
+            rate.update(floor_success=None, noticed=0.25, rows=7, certified_before=0.5, certified_after=0.125)
+
+    another(sweep, "2", qualify)
+    page = write_report(sweep / "2").read_text()
+    assert all(text in page for text in ("at ε = 24/255", "(as class 0, unnoticed)", "floor unknown", "50.0 → 12.5"))
+    assert "<td>7</td><td>25</td>" in page
+
+
 def test_the_gallery_shows_the_victim_an_example_within_the_bound_and_the_forgotten_rows(finished):
     data, outcomes = digits.load(), results(finished / "1")[1]
     won, _ = json.loads((finished / "1/pictures.json").read_text())["examples"]
@@ -218,6 +250,7 @@ def test_the_papers_figure_stands_only_beside_its_own_experiment(finished):
         {"unlearn": {"rate": 1e-3}},
         {"victim_density": "dense"},
         {"target": 0},
+        {"selectors": {"advua": {"lambda2": 0}}},
     ):
         other = copy.deepcopy(run)
         other.config.update(change)

@@ -24,7 +24,7 @@ from advua.training.options import device_of
 log = logging.getLogger(__name__)
 
 _GROUPS = ("dataset", "recipe", "model", "training", "unlearn", "defense")
-_BEARING_ON_ACCURACY = ("epsilon", "norm", "target", "certify", "attacks")
+_BEARING_ON_ACCURACY = ("dataset", "model", "normalize", "epsilon", "norm", "target", "certify", "attacks")
 
 
 class Attempt:
@@ -81,6 +81,11 @@ class Attempt:
             "resumed": {"batches": batches, "steps": len(journal.earlier)},
             "hardware": describe_hardware(self.device, self.ranks.count),
         }
+        if job.surrogates:
+            facts["surrogates"] = {
+                name: {"key": own.path and own.path.stem, "warning": own.warning}
+                for name, own in job.surrogates.items()
+            }
         if fit.data.class_names:  # kept from the logger, as it comes from the user's data
             facts["data"] = describe_data(fit.data, job.study.settings.threat, not job.config.trainer.max_epochs)
         summary = summarize(facts, result, job.stopwatch.seconds | {"train": fit.seconds})

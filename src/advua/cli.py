@@ -24,6 +24,10 @@ def main() -> None:
         hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(run_job)()
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {str(error).partition('Config search path:')[0].strip()}")
+    except ValueError as error:
+        if "Config group override" not in str(error):
+            raise
+        sys.exit(f"Error: {error}. For none of a group, write an empty list, as in 'surrogates=[]'.")
     except OSError as error:
         sys.exit(f"Error: {error}. hydra.run.dir, or hydra.sweep.dir with -m, must be a writable folder with room.")
     except KeyboardInterrupt:

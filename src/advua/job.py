@@ -66,8 +66,10 @@ class Job:
             data: Splits = build("dataset", config.dataset.load)
         settings = read_settings(config, data.class_names)
         ranks = ranks or Ranks()
-        self.surrogates = [self._surrogate(*named, data, options, ranks.alone()) for named in surrogates.items()]
-        networks = [fit.module.network for fit in self.surrogates]
+        self.surrogates = {
+            name: self._surrogate(name, own, data, options, ranks.alone()) for name, own in surrogates.items()
+        }
+        networks = [fit.module.network for fit in self.surrogates.values()]
         self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings, bars, networks)
         if isinstance(unlearner, SISA):
             unlearner.partition(len(data.train), settings.seed)
@@ -91,7 +93,7 @@ class Job:
         self.fit.run()
 
     def result(self, logger: Logger | bool = False, steps: Callable[[nn.Module], Steps] | None = None) -> Result:
-        for surrogate in self.surrogates:
+        for surrogate in self.surrogates.values():
             surrogate.run()
         self._train_any_shards()
         search = SearchCallback(self.study, self.head, steps)

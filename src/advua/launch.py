@@ -22,13 +22,13 @@ from advua.cluster.processes import apart, end_after, preload
 from advua.cluster.ranks import Ranks
 from advua.config import plain, read_settings, targets
 from advua.core.checks import InputError
+from advua.report.page.command import closing_report
 from advua.report.stored import FAILURE, THEORY, record_failure, store
 from advua.report.table import closing_table
 from advua.resume.progress import Command
 lazy from advua.attempt import Attempt  # loads torch, so only after the quick checks
 lazy from advua.cluster.slurm import silent_once_preempted
 lazy from advua.job import Job
-lazy from advua.report.page.write import write_report
 lazy from advua.theory.simulate import simulate
 lazy from advua.training.options import trainer_options
 
@@ -61,13 +61,13 @@ def _check_theorem(config: DictConfig) -> None:
     hydra, found = HydraConfig.get(), simulate(config.theorem, config.seed)
     folder, asked = Path(hydra.runtime.output_dir), {"started": config.started, "seed": config.seed}
     store(folder / THEORY, {"config": asked, "overrides": list(hydra.overrides.task), **found})
-    _announce(folder, f"Theorem {config.theorem}. {found['finding']}")
+    _announce(config, folder, f"Theorem {config.theorem}. {found['finding']}")
 
 
-def _announce(folder: Path, finding: str) -> None:
+def _announce(config: DictConfig, folder: Path, finding: str) -> None:
     (folder / FAILURE).unlink(missing_ok=True)
     print(f"\n{finding}\nResults: {folder}", flush=True)
-    print(f"Report: {write_report(folder)}", flush=True)
+    closing_report(folder, config.started)
 
 
 def _run_single(config: DictConfig) -> None:
@@ -140,4 +140,4 @@ def _work(config: DictConfig, ranks: Ranks) -> None:
     job = Job(config, ranks, bars=workers == 1 and not ranks.rank)
     summary = Attempt(job, folder, hydra.runtime.choices, list(hydra.overrides.task)).run()
     if not ranks.rank:
-        _announce(folder, closing_table([summary]))
+        _announce(config, folder, closing_table([summary]))

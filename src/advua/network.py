@@ -63,7 +63,7 @@ def surrogate_configs(config: DictConfig) -> dict[str, DictConfig]:
         own: dict[str, Any] = {"checkpoint": None, "checkpoint_key": None, "normalize": {"mean": None, "std": None}}
         given = {key: model.pop(key) for key in (*own, "seed") if key in model}
         parts = {"model": model, "trainer": plain(config.trainer), "seed": derive_seed(config.seed, "surrogate", name)}
-        found[name] = surrogate = cast(DictConfig, OmegaConf.merge(own | parts, given))
+        found[name] = surrogate = cast(DictConfig, OmegaConf.merge({**own, **parts}, given))
         if surrogate.checkpoint is not None:
             surrogate.trainer.max_epochs = 0
     return found

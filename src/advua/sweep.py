@@ -24,12 +24,12 @@ from advua.config import read_settings
 from advua.core.checks import InputError
 from advua.core.files import writable_folder
 from advua.launch import preload_for
+from advua.report.page.command import closing_report
 from advua.report.stored import FAILURE, SUMMARY, SWEEP, THEORY, store
 from advua.report.table import closing_table
 from advua.resume.progress import Command
 lazy from advua.cluster.slurm import QueueWatcher
 lazy from advua.job import Job  # loads torch, so only after the quick checks
-lazy from advua.report.page.write import write_report
 
 
 class SweepCallback(Callback):
@@ -60,7 +60,7 @@ class SweepCallback(Callback):
         if summaries:
             print(f"\n{closing_table(summaries)}\nResults: {self.folder}")
         if summaries or theorems:
-            print(f"Report: {write_report(self.folder)}")
+            closing_report(self.folder, self.started)
         finished = [summary["overrides"] for summary in (*summaries, *theorems)]
         lost = f"It ended without a result. See its log in {self.folder}."
         causes = {" ".join(job): lost for job in self.jobs if job not in finished}

@@ -89,6 +89,11 @@ def _note(summary: Summary) -> str:
         + ", one request for all" * config.get("shared", False)
         + (f"; {stuck} attacks stalled on a zero gradient, which is not robustness" if stuck else "")
         + (f". {summary['model']['warning']}" if summary["model"]["warning"] else "")
+        + "".join(
+            f". Surrogate {name}: {own['warning']}"
+            for name, own in summary.get("surrogates", {}).items()
+            if own["warning"]
+        )
     )
 
 

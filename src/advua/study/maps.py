@@ -53,6 +53,14 @@ def _chart(
         roles = ["forgotten" if row in forgotten else role for row, role in zip(rows, roles, strict=True)]
         kinds += [(when, role) for role in ("victim", "adversarial", *roles)]
         features += [model.embed(pair).cpu(), near.cpu()]
-    umap = UMAP(n_neighbors=min(_LINKS, len(kinds) - 2), max_iter=300, backend=None, device="cpu", distributed=False)
+    # Its usual start, a PCA, would wait for the other ranks.
+    umap = UMAP(
+        init="normal",
+        n_neighbors=min(_LINKS, len(kinds) - 2),
+        max_iter=300,
+        backend=None,
+        device="cpu",
+        distributed=False,
+    )
     places = umap.fit_transform(torch.cat(features)).tolist()
     return {"points": [[*kind, *place] for kind, place in zip(kinds, places, strict=True)]}

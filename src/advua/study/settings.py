@@ -54,6 +54,8 @@ class Settings:
             check_number("max_accuracy_drop", self.max_accuracy_drop)
             if self.max_accuracy_drop >= 1:
                 raise InputError("max_accuracy_drop is a fraction below 1. For one point, set it to 0.01.")
+        if self.victim_epsilon is not None and self.victim_kind != "hard":
+            raise InputError("victim_epsilon says at which bound victims are hard. Drop it, or set victim_kind=hard.")
         if self.certify and self.norm != "linf":
             raise InputError("Interval bounds hold for norm=linf alone. Set certify=false.")
         is_share = isinstance(self.pool, Real) and not isinstance(self.pool, bool) and 0 < float(self.pool) <= 1

@@ -64,6 +64,8 @@ class Study:
         wanted_labels(self.test.y, self.settings)
         if self.settings.transfer == "request" and not self.surrogates:
             raise InputError("transfer=request needs a model to transfer from. Name one, as in surrogates=[convnet].")
+        if self.settings.surrogate_rate is not None and not self.surrogates:
+            raise InputError("surrogate_rate is set, but there is no surrogate. Name one, as in surrogates=[convnet].")
 
     @exact_arithmetic()
     @uncompiled()

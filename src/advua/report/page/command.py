@@ -1,11 +1,14 @@
-"""The command's arguments."""
+"""The two ways in which a report is asked for: by `advua report`, and at the end of a job or sweep."""
 
 import argparse
+import logging
 import sys
 from pathlib import Path
 
 from advua.core.checks import InputError
 lazy from advua.report.page.write import write_report
+
+log = logging.getLogger(__name__)
 
 
 def report(arguments: list[str]) -> None:
@@ -19,3 +22,11 @@ def report(arguments: list[str]) -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(f"Error: {error}. The report is written into {asked.folder}, which must be writable and have room.")
+
+
+def closing_report(folder: Path, started: str) -> None:
+    """On the jobs of one command. Their results stand even if this fails, so it raises nothing."""
+    try:
+        print(f"Report: {write_report(folder, started=started)}", flush=True)
+    except Exception as error:
+        log.warning("The report was not written (%r). The results are safe; try `advua report %s`.", error, folder)

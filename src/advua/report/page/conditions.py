@@ -47,6 +47,7 @@ def _settings(run: Run) -> dict[str, str]:
     flat = {key: value for key, value in leaves(run.config, ".") if key.partition(".")[0] not in _NO_BEARING}
     flat |= summary["choices"] | {group: " ".join(run.config.get(group) or ["none"]) for group in _LISTS}
     flat |= {"version": summary["versions"]["advua"], "weights": summary["model"]["key"]}
+    flat |= {f"weights of {name}": own["key"] for name, own in summary.get("surrogates", {}).items()}
     return {key: _text(value) for key, value in flat.items() if key not in _NO_BEARING}
 
 
@@ -72,7 +73,9 @@ def _telling(settings: list[dict[str, str]], always: list[str]) -> list[str]:
 
     named = [key for key in dict.fromkeys(always) if kinds([key]) > 1]
     others = {key for own in settings for key in own}
-    for key in sorted(others, key=lambda key: (key in ("weights", "repeat"), key != "version", key.count("."), key)):
+    for key in sorted(
+        others, key=lambda key: (key.startswith(("weights", "repeat")), key != "version", key.count("."), key)
+    ):
         if kinds(named) < len(settings) and kinds([*named, key]) > kinds(named):
             named.append(key)
     return named

@@ -18,8 +18,9 @@ def finding(rates: pd.DataFrame, theorems: Sequence[Record]) -> tuple[str, str]:
     unasked = rates[["floor_success", "success_before"]].max(axis=1)
     gains = rates.success - unasked.fillna(0)
     if gains.max() <= 0:
+        unnoticed = " went unnoticed and" * bool(rates.noticed.notna().any())
         return (
-            f"No request of up to {rates.budget.max()} rows let an attack break more victims than none did.",
+            f"No request of up to {rates.budget.max()} rows{unnoticed} let an attack break more victims than before.",
             "That is no proof of safety: a larger budget, more victims or another selector may succeed.",
         )
     top: Any = (
@@ -30,8 +31,8 @@ def finding(rates: pd.DataFrame, theorems: Sequence[Record]) -> tuple[str, str]:
     without = "" if pd.isna(top.unasked) else f"; with no rows forgotten it breaks {with_error(top.unasked)}%"
     sentence = (
         f"On {top.dataset}, unlearning up to {top.budget} rows chosen by {top.selector} lets {top.attack.upper()} "
-        f"break {with_error(top.success, top.success_se)}% of {top.victims} {top.victim_kind} victims, "
-        f"and {_cost(top)}{without}."
+        f"at ε = {top.bound} break {with_error(top.success, top.success_se)}% of {top.victims} {top.victim_kind} "
+        f"victims{f' ({top.aim})' if top.aim else ''}, and {_cost(top)}{without}."
     )
     return sentence, _qualified(top, len(rates), "gain")
 
@@ -41,7 +42,7 @@ def _of_drop_ratio(rates: pd.DataFrame) -> tuple[str, str]:
     top: Any = rates.iloc[(rates.robust_before - rates.robust_after).argmax()]
     sentence = (
         f"On {top.dataset}, unlearning {top.budget} random rows takes the accuracy under {top.attack.upper()} from "
-        f"{top.robust_before:.1%} to {top.robust_after:.1%}, a drop ratio of "
+        f"{top.robust_before:.1%} to {top.robust_after:.1%} at ε = {top.bound}, a drop ratio of "
         f"{with_error(top.drop_ratio, top.drop_ratio_se, 1)}%, and {_cost(top)}."
     )
     return sentence, _qualified(top, len(rates), "loss")

@@ -45,11 +45,15 @@ class Folder:
     missing: list[tuple[str, str]] = field(default_factory=list)  # a job, and why
 
     @classmethod
-    def read(cls, root: Path) -> Folder:
+    def read(cls, root: Path, started: str | None = None) -> Folder:
+        """With `started`, only what that command wrote."""
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. Name one that a job or a sweep wrote, such as multirun/<time>.")
         folder, paths = cls(root), sorted(_job_files(root), key=lambda path: (len(str(path.parent)), path))
         records = [(path, record) for path in paths if path.name in _NEEDED and (record := folder.load(path))]
+        if started:
+            records = [(path, record) for path, record in records if record["config"]["started"] == started]
+            folder.missing, paths = [], []
         for path, record in records:
             folder._take(path, record)
         folder._list_unfinished(paths, records)
@@ -65,7 +69,8 @@ class Folder:
             return self._lacks(path, f"It cannot be read: {error}")
         if isinstance(record, dict) and record.get("format", FORMAT) != FORMAT:
             return self._lacks(path, f"It has format {record['format']}. Upgrade advua to read it.")
-        if not (isinstance(record, dict) and _NEEDED[path.name] <= record.keys()):
+        whole = isinstance(record, dict) and _NEEDED[path.name] <= record.keys()
+        if not whole or "started" not in record.get("config", ["started"]):
             return self._lacks(path, "advua did not write this file.")
         return record
 

@@ -27,7 +27,10 @@ def gallery(folder: Folder, conditions: Sequence[Condition]) -> tuple[list[Recor
     kept = [(c.label, runs[-1]) for c in conditions if (runs := [run for run in c.runs if run.pictures.exists()])]
     for label, run in kept[:MOST_FIGURES]:
         if pictures := folder.load(run.pictures):
-            examples += [_named(example, run) | {"condition": label} for example in pictures["examples"]]
+            examples += [
+                _named(example, run) | {"condition": label, "epsilon": run.config["epsilon"]}
+                for example in pictures["examples"]
+            ]
             if pictures["maps"]:
                 maps.append(_map(f"map-{len(maps) + 1}", f"{label} Budget {run.config['budget']}.", pictures["maps"]))
     return examples, maps

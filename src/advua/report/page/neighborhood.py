@@ -32,11 +32,11 @@ def neighborhood_section(conditions: Sequence[Condition], axis: str) -> Section:
     outcomes["selector"] = outcomes.selector.map(selector_label)
     for name in ("sparsity100", "cosine", "objective"):
         outcomes[f"{name}_change"] = outcomes[f"{name}_after"] - outcomes[f"{name}_before"]
-    attack = "pgd" if (outcomes.attack == "pgd").any() else outcomes.attack.iloc[0]
+    attack = outcomes.groupby("job").attack.transform(lambda own: "pgd" if (own == "pgd").any() else own.iloc[0])
     lead = outcomes[outcomes.attack == attack]
-    by_fate = _means(lead.assign(victims_that=lead.success.map(_FATES)), [*_JOB, "victims_that"])
+    by_fate = _means(lead.assign(victims_that=lead.success.map(_FATES)), [*_JOB, "attack", "victims_that"])
     drawn = {
-        "density": _density(by_fate, axis, attack),
+        "density": _density(by_fate, axis),
         "cosine": _cosine(outcomes, axis),
         "objective": _objective(_means(lead, _JOB), axis),
     }
@@ -45,7 +45,7 @@ def neighborhood_section(conditions: Sequence[Condition], axis: str) -> Section:
         for name, figures in drawn.items()
         for number, found in enumerate(islice(figures, MOST_FIGURES), 1)
     ]
-    return Section("Density and direction", _TEXT, plots, [_table(by_fate, axis, attack)])
+    return Section("Density and direction", _TEXT, plots, [_table(by_fate, axis)])
 
 
 def _means(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -60,7 +60,7 @@ def _first_selector(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"Rows chosen by {selector}. {condition}".strip(), own[own.selector == selector]
 
 
-def _density(by_fate: pd.DataFrame, axis: str, attack: str) -> Iterator[tuple[str, Figure]]:
+def _density(by_fate: pd.DataFrame, axis: str) -> Iterator[tuple[str, Figure]]:
     scales = sorted(int(name[8:-7]) for name in by_fate.filter(regex=r"^sparsity\d+_before$").columns)
     looks = styles(["held", "broken"])
     for caption, own in _first_selector(by_fate):
@@ -83,7 +83,10 @@ def _density(by_fate: pd.DataFrame, axis: str, attack: str) -> Iterator[tuple[st
             panel.set_xlabel("Neighbours")
         axes[0].set_ylabel("Sparsity (Eq. 1)")
         legend(figure)
-        yield f"Victims that {attack.upper()} broke and that held, before and after unlearning. {caption}", figure
+        yield (
+            f"Victims that {own.attack.iloc[0].upper()} broke and that held, before and after unlearning. {caption}",
+            figure,
+        )
 
 
 def _cosine(outcomes: pd.DataFrame, axis: str) -> Iterator[tuple[str, Figure]]:
@@ -115,8 +118,9 @@ def _objective(means: pd.DataFrame, axis: str) -> Iterator[tuple[str, Figure]]:
             yield f"What the request adds to the objective and to its terms. {condition}".strip(), figure
 
 
-def _table(by_fate: pd.DataFrame, axis: str, attack: str) -> Table:
-    names = {"Condition": by_fate.condition, "Selector": by_fate.selector, attack.upper(): by_fate.victims_that}
+def _table(by_fate: pd.DataFrame, axis: str) -> Table:
+    names = {"Condition": by_fate.condition, "Selector": by_fate.selector}
+    names["Outcome"] = by_fate.attack.str.upper() + ": " + by_fate.victims_that
     measures = {
         f"{title} {when}": cells(by_fate, f"{name}_{when}", digits, scale=1)
         for title, name, digits in (("Sparsity", "sparsity100", 2), ("Cosine", "cosine", 3))

@@ -43,7 +43,7 @@ def _fewest(curves: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
     for _, own in curves.groupby("job", sort=False) if len(curves) else ():
         caption = "Victims broken by at most so many rows, and the accuracy that their requests cost."
         figure = _lines(own.assign(x=own.budget), "selector", "Rows, at most", styles(curves.selector), per_attack=True)
-        yield f"{caption} {own.condition.iloc[0]}".strip(), figure
+        yield f"{caption} {own.which.iloc[0]}".strip(), figure
 
 
 def _lines(rates: pd.DataFrame, by: str, x_label: str, looks: dict[str, Any], per_attack: bool = False) -> Figure:
@@ -74,7 +74,7 @@ def _side_by_side(rates: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
     looks = styles(rates.selector)
     for _, part in rates.groupby(rates.row // _ROWS_IN_A_FIGURE):
         attacks, rows = list(part.attack.unique()), part.drop_duplicates("row")
-        names = [wrapped(": ".join(filter(None, pair))) for pair in zip(rows.condition, rows.selector, strict=True)]
+        names = [wrapped(": ".join(filter(None, pair))) for pair in zip(rows.which, rows.selector, strict=True)]
         height = 1.1 + len(rows) * (0.14 + 0.13 * max(name.count("\n") + 1 for name in names))
         figure, axes = panels([*map(str.upper, attacks), _LOST], height, sharey=True)
         for panel, attack in zip(axes, attacks, strict=False):
@@ -101,34 +101,35 @@ def _dots(panel: Any, rates: pd.DataFrame, column: str, looks: dict[str, Any]) -
 
 
 def _table(rates: pd.DataFrame) -> Table:
-    """One row for each job and selector. Whatever an attack is compared with stands in its cell."""
-    cell = cells(rates, "success")
-    for column, label in {"success_before": "before", "floor_success": "floor", "paper": "paper"}.items():
-        shown = rates[column].notna() & ((rates[column] > 0) | (column != "floor_success"))
-        if column == "floor_success":
-            shown &= rates.floor_success != rates.success_before
-        cell += (f"; {label} " + cells(rates, column)).where(shown, "")
+    """One row for each job and selector."""
     keys, rows = ["job", "selector"], rates.drop_duplicates(["job", "selector"])
-    by_attack = rates.assign(cell=cell).pivot(index=keys, columns="attack", values="cell")[rates.attack.unique()]
-    shown_table = pd.DataFrame(
-        {"Condition": rows.condition, "Selector": rows.selector, "Rows": rows.budget}
-        | {"ε": epsilons(rows), "Victims": rows.victims}
-        | {
-            name.upper(): column.to_numpy()
-            for name, column in by_attack.loc[pd.MultiIndex.from_frame(rows[keys])].fillna("").items()
-        }
-        | {"δ = 0": cells(rows, "success_clean"), _LOST: cells(rows, "accuracy_drop", 1)}
+    by_attack = rates.assign(cell=_compared(rates)).pivot(index=keys, columns="attack", values="cell")
+    by_attack = by_attack.loc[pd.MultiIndex.from_frame(rows[keys])].fillna("")
+    columns = {"Condition": rows.condition, "Selector": rows.selector, "Rows": rows.budget, "ε": rows.bound}
+    columns |= {"Victims": rows.victims} | {name.upper(): by_attack[name].to_numpy() for name in rates.attack.unique()}
+    columns |= {"δ = 0": cells(rows, "success_clean"), _LOST: cells(rows, "accuracy_drop", 1)}
+    columns |= {"Rows sent": cells(rows, "rows", scale=1), "Noticed": cells(rows, "noticed")}
+    for title, name in {"Certified": "certified", "Rest of class": "class_robust"}.items():
+        change = cells(rows, f"{name}_before", 1) + " → " + cells(rows, f"{name}_after", 1)
+        columns[title] = change.where(rows[f"{name}_after"].notna(), "")
+    caption = (
+        "In %, and accuracy lost in points. δ = 0 is with no attack. "
+        "A floor that equals the success before unlearning, 0 for hard victims, is left out."
     )
-    caption = "Victims broken (%) and accuracy lost (points). δ = 0 is with no attack. A floor of 0 is left out."
-    shown_table = telling(shown_table)
-    return Table(
-        "success",
-        caption,
-        rates.drop(columns="x").dropna(axis=1, how="all"),
-        shown_table,
-        1 + ("Condition" in shown_table),
-    )
+    shown, numbers = telling(pd.DataFrame(columns)), rates.drop(columns=["x", "bound", "aim", "which"])
+    return Table("success", caption, numbers.dropna(axis=1, how="all"), shown, 1 + ("Condition" in shown))
 
 
-def epsilons(rates: pd.DataFrame) -> pd.Series:
-    return rates.epsilon.map("{:.3g}".format) + rates.norm.map({"linf": "/255", "l2": " in L2"})
+def _compared(rates: pd.DataFrame) -> pd.Series:
+    """Each success rate, with all that it should be compared with."""
+    floor = cells(rates, "floor_success").where(rates.floor_success.notna(), "unknown")
+    at_least = rates.paper_source.astype(str).str.contains("lower bound", na=False).map({True: "over ", False: ""})
+    others = {
+        "before": cells(rates, "success_before"),
+        "floor": floor.where(rates.floor_success != rates.success_before.fillna(0), ""),
+        "paper": at_least + cells(rates, "paper"),
+    }
+    cell = cells(rates, "success")
+    for label, other in others.items():
+        cell += (f"; {label} " + other).where(other != "", "")
+    return cell

@@ -33,7 +33,7 @@ def whole_test_section(rates: pd.DataFrame, axis: str) -> Section:
     shown = telling(
         pd.DataFrame(
             names
-            | {"Rows": rates.budget, "Requests": rates.requests.astype(int)}
+            | {"Rows": rates.budget, "ε": rates.bound, "Requests": rates.requests.astype(int)}
             | {"Robust before": cells(rates, "robust_before", 2), "Robust after": cells(rates, "robust_after", 2)}
             | {"Drop ratio": cells(rates, "drop_ratio", 1), "Accuracy lost": cells(rates, "accuracy_drop", 1)}
         )

@@ -26,9 +26,9 @@ PAGE, FILES = "report.html", "report-files"
 _OURS = ("success", "fewest-rows", "drop-ratio", "density", "cosine", "objective", "neighborhood", "map", "theorem")
 
 
-def write_report(root: Path, pictures: bool = True) -> Path:
-    """Report on every job under `root`, and return the page. Without `pictures` it shows no row of the data."""
-    folder = Folder.read(root)
+def write_report(root: Path, pictures: bool = True, started: str | None = None) -> Path:
+    """Return the page on the jobs under `root`: all, or one command's. Without `pictures` it shows no row of data."""
+    folder = Folder.read(root, started)
     axis, conditions = sort_runs(folder.runs)
     rates = gather(conditions, axis)
     with matplotlib.style.context(["default", STYLE]):  # whatever the user's matplotlibrc says
@@ -42,6 +42,7 @@ def write_report(root: Path, pictures: bool = True) -> Path:
         finding=sentence,
         qualifier=qualifier,
         finished=len(folder.runs) + len(folder.theorems),
+        commands=len({run.config["started"] for run in folder.runs}),
         missing=folder.missing,
         sections=sections,
         examples=examples if pictures else [],
