@@ -53,9 +53,11 @@ def test_an_audit_agrees_with_the_cpu_and_leaves_the_model(network, data, unlear
         {"target": 3},
         {"shared": True, "victim_class": 2},
         {"max_accuracy_drop": 0.02},
+        {"victim_density": "sparse", "victim_confidence": "high", "neighborhood": True, "whole_test": True},
+        {"surrogates": [nn.Sequential(nn.Flatten(), nn.Linear(64, 10))] * 2},
         {"attacks": [advua.AutoAttack(parts=["apgd-ce"])]},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_each_aim_agrees_with_the_cpu(network, data, aim):
     settings = {"unlearn": advua.FirstOrder(1e-3), "selectors": ["influence", "advua"], "attacks": ["pgd"]} | aim

@@ -130,7 +130,7 @@ def test_jobs_of_one_command_share_their_models_accuracy_only_where_it_is_the_sa
     first, second, wider = (
         attempted(make_job(*small, "whole_test=true", own), tmp_path) for own in ("budget=1", "budget=2", "epsilon=0.1")
     )
-    assert second["seconds"]["accuracy"] == first["seconds"]["accuracy"]  # recalled, with the time that it took
+    assert ["accuracy" in summary["seconds"] for summary in (first, second, wider)] == [True, False, True]
     assert second["robust_accuracy"] == first["robust_accuracy"] > wider["robust_accuracy"]
     assert (
         second["rates"][0]["robust_before"] == first["rates"][0]["robust_before"] > wider["rates"][0]["robust_before"]

@@ -5,7 +5,7 @@ import logging
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ class Journal(Steps):
             return self
         common = Journal(self.common, None, self.ranks, self.progress, str)
         common.stopwatch = self.stopwatch
+        common.earlier = {step: replace(entry, seconds={}) for step, entry in common.earlier.items()}  # another's time
         return common
 
     def each[Item, Found](

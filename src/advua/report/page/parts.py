@@ -21,7 +21,7 @@ class Plot:
 
     name: str
     caption: str
-    svg: str  # in base64
+    svg: bytes
     pdf: bytes
 
     @classmethod
@@ -32,7 +32,11 @@ class Plot:
             figure.savefig(svg, format="svg", metadata={"Date": None})
             figure.set_layout_engine("none")  # laid out once is enough
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        return cls(name, caption, base64.b64encode(svg.getvalue()).decode(), pdf.getvalue())
+        return cls(name, caption, svg.getvalue(), pdf.getvalue())
+
+    @property
+    def embedded(self) -> str:
+        return base64.b64encode(self.svg).decode()
 
 
 @dataclass(frozen=True, eq=False)

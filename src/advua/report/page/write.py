@@ -72,7 +72,8 @@ def _sections(folder: Folder, conditions: Sequence[Condition], rates: pd.DataFra
 def _write_files(folder: Path, sections: Sequence[Section]) -> None:
     contents: dict[str, str | bytes] = {}
     for section in sections:
-        contents |= {f"{plot.name}.pdf": plot.pdf for plot in section.plots}
+        for plot in section.plots:
+            contents |= {f"{plot.name}.pdf": plot.pdf, f"{plot.name}.svg": plot.svg}
         for table in section.tables:
             contents |= {f"{table.name}.csv": table.csv(), f"{table.name}.tex": table.latex()}
     folder.mkdir(exist_ok=True)
@@ -82,7 +83,7 @@ def _write_files(folder: Path, sections: Sequence[Section]) -> None:
         if (
             path.name not in contents
             and path.stem.rstrip("-0123456789") in _OURS
-            and path.suffix in (".pdf", ".csv", ".tex")
+            and path.suffix in (".pdf", ".svg", ".csv", ".tex")
         ):
             path.unlink()
 
