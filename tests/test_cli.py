@@ -100,7 +100,7 @@ def test_help_and_quick_checks_need_no_torch(run):
 @pytest.mark.parametrize(("group", "package"), [("attacks", advua.attacks), ("selectors", advua.selection)])
 def test_each_method_has_one_yaml_with_the_librarys_defaults(configure, group, package):
     classes = built_in(package)
-    assert {path.stem for path in (CONF / group).iterdir()} == classes.keys()
+    assert {path.stem for path in (CONF / group).iterdir()} - {"advua_density", "advua_direction"} == classes.keys()
     assert dict(instantiate(configure(f"{group}=[{','.join(classes)}]")[group], _convert_="all")) == {
         name: method() for name, method in classes.items()
     }

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from conftest import ROOT
@@ -8,9 +10,17 @@ from advua.config import CONF, read_settings
 from advua.sweep import _jobs
 
 NAMES = sorted(path.stem for path in (ROOT / "sweeps").glob("*.yaml"))
-TINY = ("dataset=digits", "trainer.max_epochs=5", "victims=2", "trials=1", "logger=csv", "hydra.sweep.dir=out")
+TINY = ("dataset=digits", "trainer.max_epochs=5", "victims=2", "trials=1", "logger=csv")
 SMALL = ("model=mlp", "budget=5")
 VIT = ("model.name=test_vit", "model.pretrained=false", "model.size=16", "victim_kind=correct", "budget=5")
+# One process for all, as importing torch takes longer than a tiny sweep.
+IN_TURN = """
+import json, sys
+from advua.cli import main
+
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    main()
+"""
 # What makes each sweep tiny, its number of jobs, and a file that only its report has or must have.
 RUNS = {
     "random_removal": (("budget=5,20", "training=adversarial"), 2, "drop-ratio-1.pdf"),
@@ -31,21 +41,28 @@ RUNS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted({*NAMES} - {"grid"}))  # test_sweeps.py runs that one
-def test_the_sweep_runs_and_ends_in_its_report(run, tmp_path, name):
-    overrides, jobs, file = RUNS[name]
-    own = {override.partition("=")[0] for override in overrides}
+def test_each_sweep_runs_and_ends_in_its_report(tmp_path):
+    assert RUNS.keys() == {*NAMES} - {"grid"}  # test_sweeps.py runs that one
+    commands = []
+    for name, (overrides, _, _) in RUNS.items():
+        own = {override.partition("=")[0] for override in overrides}
+        tiny = [override for override in TINY if override.partition("=")[0] not in own]
+        commands.append([f"+sweeps={name}", *tiny, *overrides, f"hydra.sweep.dir={name}"])
 
-    done = run(f"+sweeps={name}", *(tiny for tiny in TINY if tiny.partition("=")[0] not in own), *overrides)
+    done = subprocess.run(
+        [sys.executable, "-c", IN_TURN, json.dumps(commands)], cwd=tmp_path, capture_output=True, text=True, timeout=600
+    )
 
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout[-500:] + done.stderr[-2000:]
     assert "Warning" not in done.stderr
-    assert len(json.loads((tmp_path / "out/sweep.json").read_text())["jobs"]) == jobs
-    assert len(list(tmp_path.glob("out/*/report.html"))) == jobs
-    page = (tmp_path / "out/report.html").read_text()
-    assert f"{jobs} finished job" in page
-    assert 'id="missing"' not in page
-    assert (tmp_path / "out/report-files" / file).exists()
+    for name, (_, jobs, file) in RUNS.items():
+        folder = tmp_path / name
+        assert len(json.loads((folder / "sweep.json").read_text())["jobs"]) == jobs, name
+        assert len(list(folder.glob("*/report.html"))) == jobs, name
+        page = (folder / "report.html").read_text()
+        assert f"{jobs} finished job" in page, name
+        assert 'id="missing"' not in page, name
+        assert (folder / "report-files" / file).exists()
 
 
 def jobs_of(name, recipe):

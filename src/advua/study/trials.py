@@ -71,9 +71,7 @@ class Study:
     @uncompiled()
     def checked_copy(self, network: nn.Module, head: str | None = None) -> Classifier:
         """Refuse a network that does not suit the study. An untrained one shows that just as well."""
-        model = self._attackable(network, head)
-        if self.settings.certify:
-            certified(model, self.test[:2], self.settings.epsilon)
+        model = self._attackable(network, head, self.settings.certify)
         for method in (self.unlearner, *self.selectors.values()):
             if isinstance(method, Demanding):
                 method.check(model, self.train[:2])
@@ -147,9 +145,11 @@ class Study:
         order = torch.randperm(len(self.train), generator=stream(self.settings.seed, "pool", trial))
         return order[: self.settings.pool_size(len(self.train))].sort().values
 
-    def _attackable(self, network: nn.Module, head: str | None = None) -> Classifier:
+    def _attackable(self, network: nn.Module, head: str | None = None, certify: bool = False) -> Classifier:
         model = Classifier.copy_of(network, self.test[:2].x, head)
         check_outputs(model, self.train, self.test, self.settings.target)
+        if certify:
+            certified(model, self.test[:2], self.settings.epsilon)
         check_steady(model, self.train)
         check_gradient(model, self.test[:2])
         return model
