@@ -16,8 +16,9 @@ _CONTROLS = {"floor_success": "floor: no rows", "success_before": "before unlear
 _PAPER: dict[str, Any] = {"marker": "*", "markersize": 11, "markerfacecolor": "none", "linestyle": "none"}
 _TEXT = (
     "The share of victims that an attack breaks after unlearning, and the clean accuracy that the request costs. "
-    "Bars and ± are one standard error over the victims of one job. The floor is what the unlearner does when asked "
-    "to forget nothing. A star is the paper's figure, on its own, larger models."
+    "Bars and ± are one standard error over the victims of one job. All requests share one sample of test rows, "
+    "whose own error is not in the bars; raise accuracy_rows to judge losses under a point. The floor is what the "
+    "unlearner does when asked to forget nothing. A star is the paper's figure, on its own, larger models."
 )
 
 
