@@ -107,8 +107,9 @@ def _table(rates: pd.DataFrame) -> Table:
     by_attack = rates.assign(cell=_compared(rates)).pivot(index=keys, columns="attack", values="cell")
     by_attack = by_attack.loc[pd.MultiIndex.from_frame(rows[keys])].fillna("")
     columns = {"Condition": rows.condition, "Selector": rows.selector, "Rows": rows.budget, "ε": rows.bound}
-    columns |= {"Victims": rows.victims} | {name.upper(): by_attack[name].to_numpy() for name in rates.attack.unique()}
-    columns |= {"δ = 0": cells(rows, "success_clean"), _LOST: cells(rows, "accuracy_drop", 1)}
+    columns |= {"Victims": rows.victims, _LOST: cells(rows, "accuracy_drop", 1)}  # early, so that it is always in view
+    columns |= {name.upper(): by_attack[name].to_numpy() for name in rates.attack.unique()}
+    columns |= {"δ = 0": cells(rows, "success_clean")}
     columns |= {"Rows sent": cells(rows, "rows", scale=1), "Noticed": cells(rows, "noticed")}
     for title, name in {"Certified": "certified", "Rest of class": "class_robust"}.items():
         change = cells(rows, f"{name}_before", 1) + " → " + cells(rows, f"{name}_after", 1)
