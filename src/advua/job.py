@@ -77,11 +77,9 @@ class Job:
         module = self.fit.module
         model = self.study.checked_copy(module.network, self.head)
         self.study.checked_surrogate(model)
-        if model.layout == torch.contiguous_format:
-            module.network.to(memory_format=model.layout)
         if _is_given(config) and not options["max_epochs"] and (warning := chance_warning(model, data.test)):
             raise InputError(f"{warning} Check checkpoint, normalize.mean, normalize.std and dataset.classes.")
-        module.check(model, data.train[:8])
+        _ready_to_train(module, model, data)
         if options["max_epochs"]:
             module.schedule.check_split(len(data.train), len(options["devices"]) * config.trainer.get("num_nodes", 1))
         own = self.progress.folder / f"rank{ranks.rank}"
@@ -120,11 +118,9 @@ class Job:
         try:
             fit = self._fit(own, data, options | {"max_epochs": own.trainer.max_epochs}, ranks)
             model = Classifier.copy_of(fit.module.network, data.test[:2].x)
-            fit.module.check(model, data.train[:8])
+            _ready_to_train(fit.module, model, data)
         except InputError as error:
             raise InputError(f"surrogates.{name}: {error}") from error
-        if model.layout == torch.contiguous_format:
-            fit.module.network.to(memory_format=model.layout)
         return fit
 
     def _train_any_shards(self) -> None:
@@ -138,6 +134,13 @@ class Job:
 
     def _build_each(self, group: str) -> dict[str, Any]:
         return {name: build(f"{group}.{name}", node) for name, node in self.config.get(group, {}).items()}
+
+
+def _ready_to_train(module: NaturalTraining, model: Classifier, data: Splits) -> None:
+    """`model` is a copy of the module's network, and shows which layout and training it can take."""
+    if model.layout == torch.contiguous_format:
+        module.network.to(memory_format=model.layout)
+    module.check(model, data.train[:8])
 
 
 def _is_given(config: DictConfig) -> bool:

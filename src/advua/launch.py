@@ -52,9 +52,8 @@ def run_job(config: DictConfig) -> None:
 
 def preload_for(*configs: DictConfig) -> None:
     ours = {target.rpartition(".")[0] for config in configs for target in targets(config) if target[:6] == "advua."}
-    preload(
-        ["joblib", __name__, "advua.attempt", "advua.report.page.write", *sorted(ours)]
-    )  # a worker's children must know joblib's start method
+    # A worker's children must know joblib's start method.
+    preload(["joblib", __name__, "advua.attempt", "advua.report.page.write", *sorted(ours)])
 
 
 def _check_theorem(config: DictConfig) -> None:

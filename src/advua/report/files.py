@@ -15,7 +15,7 @@ import torch
 from advua.core.files import replacing
 from advua.core.threat import Threat
 from advua.data.splits import Splits
-from advua.report.stored import FORMAT, PICTURES, SUMMARY
+from advua.report.stored import FORMAT, PICTURES, SUMMARY, store
 from advua.study.result import Result
 
 _PACKAGES = ("advua", "torch", "torchvision", "lightning", "torchmetrics", "timm", "hydra-core", "wandb", "numpy")
@@ -69,9 +69,7 @@ def write_results(folder: Path, result: Result, summary: Mapping[str, Any]) -> N
         text = json.dumps(summary, indent=2) + "\n"
         drafts.enter_context(replacing(folder / SUMMARY)).write_text(text, encoding="utf-8")
         if result.pictures:
-            drafts.enter_context(replacing(folder / PICTURES)).write_text(
-                json.dumps({"format": FORMAT, **result.pictures}), encoding="utf-8"
-            )
+            store(drafts.enter_context(replacing(folder / PICTURES)), result.pictures)
         else:
             (folder / PICTURES).unlink(missing_ok=True)
         tables = {"outcomes.csv": result.outcomes, "curve.csv": curve, "sources.csv": result.sources}
