@@ -11,6 +11,7 @@ defaults:
   - surrogates: []
   - defense: none
   - logger: wandb
+  - extraction: null # steal the model, in place of auditing it
 
 budget: 50 # rows per request
 pool: ${oc.select:dataset.pool,0.1} # share of the training set that the attacker holds
@@ -38,6 +39,8 @@ seed: 0
 surrogates: {} # the attacker's own models, as in surrogates=[resnet18,convnet]; the search then sees only these
 transfer: both # the request and the adversarial example come from the surrogates; or the request alone
 surrogate_rate: null # of the surrogates' first-order unlearning; null is the service's rate
+
+queries: null # the budget of an extraction; each has its own default
 
 theorem: null # 1, 2 or 3: simulate that theorem in place of an attack
 

@@ -6,6 +6,10 @@ lazy from advua.attacks.cw import CW
 lazy from advua.attacks.pgd import PGD
 lazy from advua.core.checks import InputError
 lazy from advua.data.custom.load import load_data
+lazy from advua.extraction.assess import assess
+lazy from advua.extraction.extract import Extraction, extract
+lazy from advua.extraction.inversion import invert
+lazy from advua.extraction.serve import serve
 lazy from advua.selection.advua import AdvUA
 lazy from advua.selection.influence import Influence
 lazy from advua.study.audit import audit
@@ -23,6 +27,7 @@ __all__ = [
     "SISA",
     "AdvUA",
     "AutoAttack",
+    "Extraction",
     "FirstOrder",
     "Function",
     "Influence",
@@ -31,6 +36,10 @@ __all__ = [
     "Retrain",
     "SecondOrder",
     "UnrollingSGD",
+    "assess",
     "audit",
+    "extract",
+    "invert",
     "load_data",
+    "serve",
 ]

@@ -12,7 +12,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from advua.cluster.launchers import device_count, wanted_gpus
-from advua.core.checks import InputError, check_choice, parse_epsilon
+from advua.core.checks import InputError, check_choice, check_count, check_number, parse_epsilon
 from advua.core.threat import usual_epsilon
 from advua.study.settings import Settings
 
@@ -69,6 +69,7 @@ def read_settings(config: DictConfig, class_names: list[str] | None = None) -> S
     if config.victim_epsilon is not None:
         values["victim_epsilon"] = parse_epsilon(config.victim_epsilon, "victim_epsilon", config.norm)
     check_choice("theorem", config.theorem, [None, 1, 2, 3])
+    _check_extraction(config)
     for name in ("target", "victim_class"):
         if config.dataset.name == "custom" and values[name] is not None:
             label, values[name] = str(values[name]), None
@@ -76,6 +77,20 @@ def read_settings(config: DictConfig, class_names: list[str] | None = None) -> S
                 check_choice(name, label, class_names)
                 values[name] = class_names.index(label)
     return Settings(**values)
+
+
+def steals(config: DictConfig) -> bool:
+    return config.get("extraction") is not None
+
+
+def _check_extraction(config: DictConfig) -> None:
+    if not steals(config):
+        if config.queries is not None:
+            raise InputError("queries is the budget of an extraction. Choose one, as in extraction=active.")
+    elif config.queries is not None:
+        check_count("queries", config.queries, 1)
+    else:
+        check_number("queries_per_weight", config.queries_per_weight, positive=True)
 
 
 def build(setting: str, node: DictConfig, **arguments: Any) -> Any:

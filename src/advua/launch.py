@@ -20,15 +20,17 @@ from advua.cluster.launchers import is_submitit
 from advua.cluster.node import Node, share_cores
 from advua.cluster.processes import apart, end_after, preload
 from advua.cluster.ranks import Ranks
-from advua.config import plain, read_settings, targets
+from advua.config import plain, read_settings, steals, targets
 from advua.core.checks import InputError
 from advua.report.page.command import closing_report
 from advua.report.stored import FAILURE, THEORY, record_failure, store
 from advua.report.table import closing_table
+from advua.report.theft_table import theft_table
 from advua.resume.progress import Command
 lazy from advua.attempt import Attempt  # loads torch, so only after the quick checks
 lazy from advua.cluster.slurm import silent_once_preempted
 lazy from advua.job import Job
+lazy from advua.theft_job import TheftJob
 lazy from advua.theory.simulate import simulate
 lazy from advua.training.options import trainer_options
 
@@ -52,6 +54,7 @@ def run_job(config: DictConfig) -> None:
 
 def preload_for(*configs: DictConfig) -> None:
     ours = {target.rpartition(".")[0] for config in configs for target in targets(config) if target[:6] == "advua."}
+    ours |= {"advua.theft_job" for config in configs if steals(config)}
     # A worker's children must know joblib's start method.
     preload(["joblib", __name__, "advua.attempt", "advua.report.page.write", *sorted(ours)])
 
@@ -136,7 +139,11 @@ def _work(config: DictConfig, ranks: Ranks) -> None:
     if ranks.rank:
         logging.disable(logging.WARNING)  # the first rank says it all
     share_cores(workers * ranks.count // config.trainer.get("num_nodes", 1) or 1)
-    job = Job(config, ranks, bars=workers == 1 and not ranks.rank)
+    bars = workers == 1 and not ranks.rank
+    if steals(config):
+        record = TheftJob(config, ranks, bars).run(folder, hydra.runtime.choices, list(hydra.overrides.task))
+        return _announce(config, folder, theft_table([record]))
+    job = Job(config, ranks, bars)
     summary = Attempt(job, folder, hydra.runtime.choices, list(hydra.overrides.task)).run()
     if not ranks.rank:
         _announce(config, folder, closing_table([summary]))

@@ -20,16 +20,18 @@ from advua.cluster.launchers import check_allocation, divide_node, is_submitit
 from advua.cluster.node import Node
 from advua.cluster.processes import apart
 from advua.cluster.ranks import Ranks
-from advua.config import read_settings
+from advua.config import read_settings, steals
 from advua.core.checks import InputError
 from advua.core.files import writable_folder
 from advua.launch import preload_for
 from advua.report.page.command import closing_report
-from advua.report.stored import FAILURE, SUMMARY, SWEEP, THEORY, store
+from advua.report.stored import EXTRACTION, FAILURE, SUMMARY, SWEEP, THEORY, store
 from advua.report.table import closing_table
+from advua.report.theft_table import theft_table
 from advua.resume.progress import Command
 lazy from advua.cluster.slurm import QueueWatcher
 lazy from advua.job import Job  # loads torch, so only after the quick checks
+lazy from advua.theft_job import TheftJob
 
 
 class SweepCallback(Callback):
@@ -56,12 +58,13 @@ class SweepCallback(Callback):
             raise SystemExit(f"Error: {error}") from error
 
     def on_multirun_end(self, config: DictConfig | None = None, **kwargs: Any) -> None:
-        summaries, theorems, failures = (_records(self.folder, n, self.started) for n in (SUMMARY, THEORY, FAILURE))
-        if summaries:
-            print(f"\n{closing_table(summaries)}\nResults: {self.folder}")
-        if summaries or theorems:
+        kinds = (SUMMARY, THEORY, EXTRACTION, FAILURE)
+        summaries, theorems, thefts, failures = (_records(self.folder, kind, self.started) for kind in kinds)
+        for records, table in ((summaries, closing_table), (thefts, theft_table)):
+            if records:
+                print(f"\n{table(records)}\nResults: {self.folder}")
+        if finished := [record["overrides"] for record in (*summaries, *theorems, *thefts)]:
             closing_report(self.folder, self.started)
-        finished = [summary["overrides"] for summary in (*summaries, *theorems)]
         lost = f"It ended without a result. See its log in {self.folder}."
         causes = {" ".join(job): lost for job in self.jobs if job not in finished}
         causes |= {" ".join(failure["overrides"]): failure["error"] for failure in failures}
@@ -114,7 +117,7 @@ def _build_all(configs: list[DictConfig], tasks: int | None) -> int:
     for config in configs:
         if tasks and config.trainer.accelerator in ("auto", "gpu", "cuda", "cpu"):
             config.trainer.update(accelerator="cpu", devices=tasks)
-        Job(config)
+        (TheftJob if steals(config) else Job)(config)
     return torch.cuda.device_count()
 
 

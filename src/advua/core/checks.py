@@ -1,8 +1,9 @@
 """Checks of single settings. Free of torch, so a mistake is reported at once."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -26,6 +27,14 @@ def check_number(name: str, value: object, *, positive: bool = False, most: floa
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise InputError(f"{name}={value} is not known. Choose from: {', '.join(map(str, choices))}.")
+
+
+def input_shape(input_dim: Any) -> tuple[int, ...]:
+    """From a length or a shape."""
+    shape = tuple(input_dim) if isinstance(input_dim, Sequence) and input_dim else (input_dim,)
+    for side in shape:
+        check_count("input_dim", side, 1)
+    return tuple(map(int, shape))
 
 
 def parse_epsilon(value: object, name: str = "epsilon", norm: str = "linf") -> float:

@@ -22,18 +22,22 @@ _PACKAGES = ("advua", "torch", "torchvision", "lightning", "torchmetrics", "timm
 
 
 def summarize(job: Mapping[str, Any], result: Result, seconds: Mapping[str, float]) -> dict[str, Any]:
-    versions = {"python": platform.python_version(), "faiss": faiss.__version__}
     return {
         "format": FORMAT,
         **job,
-        "versions": versions | {package: version(package) for package in _PACKAGES},
+        "versions": describe_versions(),
         "clean_accuracy": result.clean_accuracy,
         "robust_accuracy": result.robust_accuracy,
         "certified_accuracy": result.certified_accuracy,
-        "rates": _records(result.rates),
-        **({"curve": _records(_milestones(result.curve))} if "smallest" in result.outcomes else {}),
+        "rates": records(result.rates),
+        **({"curve": records(_milestones(result.curve))} if "smallest" in result.outcomes else {}),
         "seconds": {stage: round(time, 3) for stage, time in {**seconds, **result.seconds}.items()},
     }
+
+
+def describe_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "faiss": faiss.__version__}
+    return versions | {package: version(package) for package in _PACKAGES}
 
 
 def describe_hardware(device: torch.device, ranks: int) -> dict[str, Any]:
@@ -81,7 +85,7 @@ def write_results(folder: Path, result: Result, summary: Mapping[str, Any]) -> N
                 (folder / name).unlink(missing_ok=True)  # an earlier job's, in a reused folder
 
 
-def _records(table: pd.DataFrame) -> Any:
+def records(table: pd.DataFrame) -> Any:
     return json.loads(table.to_json(orient="records", double_precision=15))  # NaN becomes null
 
 

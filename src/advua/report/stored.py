@@ -8,8 +8,8 @@ from typing import Any
 from advua.core.files import replacing
 
 FORMAT = 1
-SUMMARY, PICTURES, THEORY, FAILURE, SWEEP = (
-    f"{name}.json" for name in ("summary", "pictures", "theory", "failure", "sweep")
+SUMMARY, PICTURES, THEORY, EXTRACTION, FAILURE, SWEEP = (
+    f"{name}.json" for name in ("summary", "pictures", "theory", "extraction", "failure", "sweep")
 )
 
 

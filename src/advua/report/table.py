@@ -12,20 +12,25 @@ _EXTRAS = {"rows": "rows", "noticed": "noticed (%)", "class_robust_after": "rest
 
 def closing_table(summaries: Sequence[Summary]) -> str:
     """One row for each job and selector. With several jobs, leading columns show the settings that differ."""
-    overrides = [dict(override.partition("=")[::2] for override in summary["overrides"]) for summary in summaries]
-    keys = dict.fromkeys(key for job in overrides for key in job)
-    swept = [key for key in keys if len({job.get(key) for job in overrides}) > 1]
+    swept, jobs = swept_settings(summaries)
     attacks = list(dict.fromkeys(rate["attack"] for summary in summaries for rate in summary["rates"]))
     certifies = any(summary["certified_accuracy"] is not None for summary in summaries)
     extras = [title for key, title in _EXTRAS.items() if any(key in summary["rates"][0] for summary in summaries)]
     header = ["selector", *attacks, "accuracy lost", *["certified (%)"] * certifies, *extras]
     rows = [[*swept, *header]]
-    for summary, job in zip(summaries, overrides, strict=True):
-        leading = [job.get(key, "-") for key in swept]
+    for summary, leading in zip(summaries, jobs, strict=True):
         rows += [[*leading, *(line.get(column, "-") for column in header)] for line in _lines(summary)]
     notes = [line for summary in summaries for line in (*job_notes(summary), *_whole_test(summary), *_curve(summary))]
     title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
-    return "\n".join([title, "", *_align(rows, left=len(swept) + 1), "", *notes])
+    return "\n".join([title, "", *align(rows, left=len(swept) + 1), "", *notes])
+
+
+def swept_settings(summaries: Sequence[Summary], but: str = "") -> tuple[list[str], list[list[str]]]:
+    """The typed settings that differ among the jobs, and each job's values of them."""
+    overrides = [dict(override.partition("=")[::2] for override in summary["overrides"]) for summary in summaries]
+    keys = dict.fromkeys(key for job in overrides for key in job if key != but)
+    swept = [key for key in keys if len({job.get(key) for job in overrides}) > 1]
+    return swept, [[job.get(key, "-") for key in swept] for job in overrides]
 
 
 def selector_label(name: str) -> str:
@@ -121,9 +126,9 @@ def _curve(summary: Summary) -> list[str]:
         lines.setdefault((name, point["attack"]), {})[point["budget"]] = f"{100 * point['success']:.0f}{lost}"
     header = ["selector", "attack", *map(str, next(iter(lines.values())))]
     title = "Victims broken (%) by at most so many rows, and in brackets the accuracy that their requests cost"
-    return ["", title, "", *_align([header, *([*names, *cells.values()] for names, cells in lines.items())], 2), ""]
+    return ["", title, "", *align([header, *([*names, *cells.values()] for names, cells in lines.items())], 2), ""]
 
 
-def _align(rows: list[list[str]], left: int) -> list[str]:
+def align(rows: list[list[str]], left: int) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["   ".join(f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row)) for row in rows]

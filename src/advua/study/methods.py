@@ -1,6 +1,7 @@
 """Finding a method by its name: the class in the file of that name. There is no list to keep up."""
 
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Iterable, Mapping
 from types import ModuleType
@@ -20,9 +21,11 @@ def built_in(package: ModuleType) -> dict[str, Any]:
     return found
 
 
-def resolve(setting: str, package: ModuleType, method: Any) -> Any:
-    """A name gives the method with its default settings; a function or a method is used as it is."""
+def resolve(setting: str, package: ModuleType, method: Any, /, **options: Any) -> Any:
+    """A name gives the method with its default settings, but for `options`; a function or a method is used as it is."""
     if (callable(method) or isinstance(method, UnlearningMethod)) and not isinstance(method, type):
+        if options:
+            raise InputError(f"{setting} is already built, so it cannot take {', '.join(options)}. Give its name.")
         return method
     classes = built_in(package)
     if method not in classes.values():
@@ -30,7 +33,10 @@ def resolve(setting: str, package: ModuleType, method: Any) -> Any:
         method = classes[method]
     if issubclass(method, Retraining):
         raise InputError(f"{setting}={method.name} needs your training code. Use advua.{method.__name__}(fit).")
-    return method()
+    known = inspect.signature(method).parameters
+    if unknown := sorted(options.keys() - known):
+        raise InputError(f"{method.name} has no setting {unknown[0]}. It has: {', '.join(known) or 'none'}.")
+    return method(**options)
 
 
 def resolve_all(setting: str, package: ModuleType, methods: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def sort_runs(runs: Sequence[Run]) -> tuple[str, list[Condition]]:
     axis, groups = min(((axis, _grouped(runs, axis)) for axis in ("budget", "epsilon")), key=lambda pair: len(pair[1]))
     settings = [dict(key) for key in groups]
     typed = [override.lstrip("+~").partition("=")[0] for run in runs for override in run.summary["overrides"]]
-    named = _telling(settings, [*_ALWAYS_NAMED, *typed])
+    named = telling_settings(settings, [*_ALWAYS_NAMED, *typed])
     return axis, [
         Condition(
             ", ".join(f"{key}={own.get(key, '-')}" for key in named), sorted(own_runs, key=lambda r: place_of(r, axis))
@@ -42,7 +42,7 @@ def sort_runs(runs: Sequence[Run]) -> tuple[str, list[Condition]]:
     ]
 
 
-def _settings(run: Run) -> dict[str, str]:
+def settings_of(run: Run) -> dict[str, str]:
     summary = run.summary
     flat = {key: value for key, value in leaves(run.config, ".") if key.partition(".")[0] not in _NO_BEARING}
     flat |= summary["choices"] | {group: " ".join(run.config.get(group) or ["none"]) for group in _LISTS}
@@ -59,13 +59,13 @@ def _grouped(runs: Sequence[Run], axis: str) -> dict[tuple[tuple[str, str], ...]
     """A job that repeats another's settings to the last starts a condition of its own."""
     groups, seen = defaultdict(list), Counter[object]()
     for run in runs:
-        key = tuple(sorted(item for item in _settings(run).items() if item[0] != axis))
+        key = tuple(sorted(item for item in settings_of(run).items() if item[0] != axis))
         seen[key, place_of(run, axis)] += 1
         groups[*key, ("repeat", str(seen[key, place_of(run, axis)]))].append(run)
     return groups
 
 
-def _telling(settings: list[dict[str, str]], always: list[str]) -> list[str]:
+def telling_settings(settings: list[dict[str, str]], always: list[str]) -> list[str]:
     """Of `always`, all that vary; then only such others as tell more conditions apart, the plainest first."""
 
     def kinds(keys: list[str]) -> int:

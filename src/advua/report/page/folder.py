@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 
 from advua.core.checks import InputError
-from advua.report.stored import FAILURE, FORMAT, PICTURES, SUMMARY, SWEEP, THEORY
+from advua.report.stored import EXTRACTION, FAILURE, FORMAT, PICTURES, SUMMARY, SWEEP, THEORY
 
 type Record = dict[str, Any]
 
 _NEEDED = {
     SUMMARY: {"config", "choices", "overrides", "rates"},
     THEORY: {"config", "overrides", "rows"},
+    EXTRACTION: {"config", "choices", "overrides", "rates", "model", "pictures"},
     FAILURE: {"config", "overrides", "error"},
     SWEEP: {"config", "jobs"},
     PICTURES: {"examples", "maps"},
@@ -42,6 +43,7 @@ class Folder:
     root: Path
     runs: list[Run] = field(default_factory=list)
     theorems: list[Record] = field(default_factory=list)
+    thefts: list[Run] = field(default_factory=list)
     missing: list[tuple[str, str]] = field(default_factory=list)  # a job, and why
 
     @classmethod
@@ -57,7 +59,7 @@ class Folder:
         for path, record in records:
             folder._take(path, record)
         folder._list_unfinished(paths, records)
-        if not (folder.runs or folder.theorems or folder.missing):
+        if not (folder.runs or folder.theorems or folder.thefts or folder.missing):
             raise InputError(f"{root} holds no job. Name a folder that one wrote, such as multirun/<time>.")
         return folder
 
@@ -81,6 +83,8 @@ class Folder:
     def _take(self, path: Path, record: Record) -> None:
         if path.name == THEORY:
             self.theorems.append(record)
+        elif path.name == EXTRACTION:
+            self.thefts.append(Run(path.parent.relative_to(self.root).as_posix(), record, None, path))
         elif path.name == FAILURE:
             self.missing.append((" ".join(record["overrides"]), f"It failed: {record['error']}"))
         elif path.name == SUMMARY:

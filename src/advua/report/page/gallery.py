@@ -1,6 +1,7 @@
 """The pictures that jobs kept: victims with their forgotten rows, and maps of their surroundings (Fig. 2)."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -36,12 +37,12 @@ def gallery(folder: Folder, conditions: Sequence[Condition]) -> tuple[list[Recor
     return examples, maps
 
 
+def class_name(names: Sequence[str] | None, label: int) -> str:
+    return str(names[label]) if names and label < len(names) else f"class {label}"
+
+
 def _named(example: Record, run: Run) -> Record:
-    classes = run.summary.get("data", {}).get("classes", [])
-
-    def name(label: int) -> str:
-        return str(classes[label]) if label < len(classes) else f"class {label}"
-
+    name = partial(class_name, run.summary.get("data", {}).get("classes"))
     forgotten = [row | {"label": name(row["label"])} for row in example["forgotten"]]
     labels = {key: name(example[key]) for key in ("label", "answer")}
     return example | labels | {"forgotten": forgotten, "selector": selector_label(example["selector"])}

@@ -17,36 +17,42 @@ from advua.report.page.gallery import gallery
 from advua.report.page.neighborhood import neighborhood_section
 from advua.report.page.parts import Section
 from advua.report.page.rates import gather
+from advua.report.page.stealing import gather_thefts, inversions, stealing_sections, theft_finding
 from advua.report.page.success import success_section
 from advua.report.page.theorems import theorem_section
 from advua.report.page.whole_test import whole_test_section
 from advua.report.table import job_notes
+from advua.report.theft_table import theft_notes
 
 PAGE, FILES = "report.html", "report-files"
-_OURS = ("success", "fewest-rows", "drop-ratio", "density", "cosine", "objective", "neighborhood", "map", "theorem")
+_OURS = {"success", "fewest-rows", "drop-ratio", "density", "cosine", "objective", "neighborhood", "map", "theorem"}
+_OURS |= {"stealing", "uses"}
 
 
 def write_report(root: Path, pictures: bool = True, started: str | None = None) -> Path:
     """Return the page on the jobs under `root`: all, or one command's. Without `pictures` it shows no row of data."""
     folder = Folder.read(root, started)
     axis, conditions = sort_runs(folder.runs)
-    rates = gather(conditions, axis)
+    rates, thefts = gather(conditions, axis), gather_thefts(folder.thefts)
     with matplotlib.style.context(["default", STYLE]):  # whatever the user's matplotlibrc says
         sections = list(_sections(folder, conditions, rates, axis))
+        sections += stealing_sections(thefts) if len(thefts) else []
         examples, maps = gallery(folder, conditions)
     if maps:
         sections.append(Section("Maps", "", maps))
-    sentence, qualifier = finding(rates, folder.theorems)
+    sentence, qualifier = theft_finding(thefts) if len(thefts) and not len(rates) else finding(rates, folder.theorems)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     page = templates.get_template("page.html").render(
         finding=sentence,
         qualifier=qualifier,
-        finished=len(folder.runs) + len(folder.theorems),
-        commands=len({run.config["started"] for run in folder.runs}),
+        finished=len(folder.runs) + len(folder.theorems) + len(folder.thefts),
+        commands=len({run.config["started"] for run in (*folder.runs, *folder.thefts)}),
         missing=folder.missing,
         sections=sections,
         examples=examples if pictures else [],
-        jobs=[(run, job_notes(run.summary)) for run in folder.runs],
+        inversions=inversions(folder.thefts, thefts) if pictures and len(thefts) else [],
+        jobs=[(run, job_notes(run.summary)) for run in folder.runs]
+        + [(run, theft_notes(run.summary)) for run in folder.thefts],
         most_figures=MOST_FIGURES if len(conditions) > MOST_FIGURES else None,
         files=FILES,
         version=version("advua"),

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - retraining
+
+extraction:
+  _target_: advua.extraction.active.Active
+  rounds: 12

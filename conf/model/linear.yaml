@@ -1,0 +1,5 @@
+# Logistic or softmax regression.
+defaults:
+  - mlp
+
+hidden: []

@@ -1,0 +1,5 @@
+# One hidden layer of ReLUs.
+defaults:
+  - mlp
+
+hidden: [32]

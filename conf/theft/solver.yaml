@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - common
+
+training:
+  learning_rate: 0.01 # the presets' rates are for deeper models

@@ -1,0 +1,1 @@
+"""The steps of `relu_exact`, which reads a network off the kinks in its logits."""

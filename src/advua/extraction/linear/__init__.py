@@ -1,0 +1,1 @@
+"""What the two attacks on linear models share."""
