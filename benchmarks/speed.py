@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from benchmarks import audit, epoch, evaluation, search, sweep, training, unlearning
+from benchmarks import audit, epoch, evaluation, extraction, search, sweep, training, unlearning
 from benchmarks.jobs import device_of, fitted_job
 
 
@@ -19,6 +19,8 @@ def main() -> None:
     for benchmark in (training, unlearning, sweep):
         print()
         benchmark.measure(overrides)
+    print()
+    extraction.measure()
 
 
 if __name__ == "__main__":

@@ -38,6 +38,10 @@ RUNS = {
         "success.tex",
     ),
     "theory": ((), 3, "theorem-3.pdf"),
+    "stealing": (("dataset=iris", "queries=20,40", "extraction.steps=30"), 2, "stealing-1.pdf"),
+    "answers": (("oracle.answers=top_k,rounded", "queries=30", "extraction.steps=30"), 2, "stealing.csv"),
+    "active": (("queries=30", "extraction.steps=30"), 2, "stealing.tex"),
+    "extraction": (("+sweeps/extraction=softmax,relu_100k_float32",), 2, "uses.csv"),
 }
 
 
@@ -78,7 +82,7 @@ def jobs_of(name, recipe):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_sweep_takes_either_recipe(name, recipe):
     for job in jobs_of(name, recipe):
-        assert (read_settings(job).trials == 10) == (recipe == "paper")
+        assert (read_settings(job).trials == 10) == (recipe == "paper" or name == "stealing")
         assert job.model.get("name") not in [surrogate.name for surrogate in job.surrogates.values()]
 
 

@@ -10,17 +10,17 @@ from advua.extraction.retraining import Retraining
 from advua.extraction.serve import logits_of
 from advua.extraction.task import Theft
 
-_CANDIDATES = 5  # for each query
-_TIED, _MOVES = 4, 8
+_CANDIDATES = 6  # for each query
+_MOST_TIED, _MOVES = 5, 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Active(Retraining):
-    """Spend each round's queries where the copy so far is least sure."""
+    """Spend each round's queries where two copies, trained on the answers so far, disagree most."""
 
     name = "active"
 
-    rounds: int = 20
+    rounds: int = 12
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -28,35 +28,35 @@ class Active(Retraining):
 
     def __call__(self, theft: Theft) -> nn.Module:
         self.check(theft)
-        oracle, student, classes = theft.oracle, None, 0
-        answers = oracle(self.draw(theft, -(-oracle.left // 6)))
+        oracle = theft.oracle
+        answers = oracle(self.draw(theft, -(-oracle.left // 5)))
         for remaining in range(min(self.rounds, oracle.left), 0, -1):
-            student = self.learn(theft, answers, student if classes == oracle.classes else None, 2 / self.rounds)
-            classes = oracle.classes  # labels may yet show more
-            answers = Answers.joined([answers, oracle(self._chosen(theft, student, answers, oracle.left // remaining))])
+            pair = [self.learn(theft, answers, share=1.6 / self.rounds) for _ in range(2)]
+            answers = Answers.joined([answers, oracle(self._chosen(theft, pair, answers, oracle.left // remaining))])
         return self.learn(theft, answers).network
 
-    def _chosen(self, theft: Theft, student: Classifier, answers: Answers, count: int) -> Tensor:
+    def _chosen(self, theft: Theft, pair: list[Classifier], answers: Answers, count: int) -> Tensor:
         """Rows of the data are asked as they are, and once; a made-up query is first moved to a boundary."""
-        x = self.draw(theft, _CANDIDATES * count)
         if self.uses_data(theft):
-            asked = {row.numpy().tobytes() for row in answers.x}
-            return least_sure(student, x, count, torch.tensor([row.numpy().tobytes() in asked for row in x]))
-        tied = min(_TIED, max(2, theft.oracle.classes // 2))
-        parts = least_sure(student, x, count).split(8 * batch_size(student, student.device))
-        return torch.cat([_towards_tie(student, part.to(student.device), tied).cpu() for part in parts])
+            data, asked = theft.own_rows(self.name), {row.numpy().tobytes() for row in answers.x}
+            wanted = len(answers) + 3 * _CANDIDATES * count
+            x = self.draw(theft, min(wanted, len(data)) if len(answers) + count <= len(data) else wanted)
+            old = torch.tensor([row.numpy().tobytes() in asked for row in x])
+        else:
+            parts = self.draw(theft, _CANDIDATES * count).split(8 * batch_size(pair[0], theft.device))
+            x = torch.cat([_towards_tie(pair, part.to(theft.device)).cpu() for part in parts])
+            old = torch.zeros(len(x), dtype=torch.bool)
+        first, second = (logits_of(student, x).softmax(1) for student in pair)
+        return x[(first - second).abs().sum(1).masked_fill(old, -1).argsort(descending=True, stable=True)[:count]]
 
 
-def least_sure(student: nn.Module, x: Tensor, count: int, last: Tensor | None = None) -> Tensor:
-    """The rows whose two likeliest classes are nearest to a tie; those marked `last` only to fill up."""
-    margins = -logits_of(student, x).topk(2).values.diff()[:, 0]
-    return x[(margins if last is None else margins.masked_fill(last, torch.inf)).argsort(stable=True)[:count]]
-
-
-def _towards_tie(student: nn.Module, x: Tensor, tied: int) -> Tensor:
+def _towards_tie(pair: list[Classifier], x: Tensor) -> Tensor:
     """Newton's steps to where the likeliest classes are level: a label among four tells two bits, not one."""
+    most = min(_MOST_TIED, max(2, pair[0](x[:1]).shape[1] // 2))  # among few classes, such points are all in one place
+    tied = (torch.arange(most) < torch.randint(2, most + 1, (len(x), 1))).to(x)
     for _ in range(_MOVES):
-        spread = student(x.requires_grad_()).topk(tied).values.var(1)
+        top = (pair[0](x.requires_grad_()) + pair[1](x)).topk(most).values
+        spread = (tied * (top - (tied * top).sum(1, True) / tied.sum(1, True)).square()).sum(1)
         (slope,) = torch.autograd.grad(spread.sum(), x)
         x = x.detach()
         slope = slope.masked_fill(((x <= 0) & (slope > 0)) | ((x >= 1) & (slope < 0)), 0).flatten(1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from advua.core.checks import check_choice
-from advua.extraction.student import Learner
+from advua.extraction.student import Learner, is_picture
 from advua.extraction.task import Theft
 
 
@@ -36,6 +36,9 @@ class Retraining(Learner):
 
     def uses_data(self, theft: Theft) -> bool:
         return self.source == "data" or (self.source == "auto" and theft.data is not None)
+
+    def augments(self, theft: Theft) -> bool:
+        return self.uses_data(theft) and is_picture(theft.oracle.shape)
 
     def draw(self, theft: Theft, count: int) -> Tensor:
         """No row of the data twice: once all are used, the rest are mixtures of two."""

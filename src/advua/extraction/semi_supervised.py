@@ -99,7 +99,7 @@ class _Course(nn.Module):
             each.split([*map(len, parts)]) for each in self.student.features_and_logits(torch.cat(parts))
         )
         return (
-            self.lesson.cross_entropy(logits[0], rows, E("T", 1.0))
+            self.lesson.cross_entropy(logits[0], rows)
             + own.rotation * F.cross_entropy(self.turns(features[1]), turns, reduction="sum") / max(1, len(turns))
             + own.fixmatch * F.cross_entropy(logits[2], guesses, reduction="sum") / own.unlabelled
         )

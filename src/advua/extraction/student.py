@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +12,7 @@ from tqdm.auto import tqdm
 
 from advua.core.checks import InputError, check_count, check_number
 from advua.core.classifier import Classifier
+from advua.extraction import views
 from advua.extraction.answers import Answers
 from advua.extraction.task import Theft
 from advua.models.convnet import convnet
@@ -18,7 +20,9 @@ from advua.models.mlp import mlp
 lazy from advua.models.timm_model import timm_model
 
 _LEAST_SIDE = 16  # pixels; smaller images suit an MLP
+_LEAST_STEPS, _EPOCHS = 1500, 40
 _WARM_UP = 0.05
+_TEMPERATURE = 2  # lets the unlikely classes count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +33,14 @@ class Learner:
     width: int = 32
     student: nn.Module | None = None
     pretrained: str | None = None
-    steps: int = 1500
+    steps: int | None = None
     batch_size: int = 128
     learning_rate: float = 5e-3
     weight_decay: float = 0.3
 
     def __post_init__(self) -> None:
         widths(self.hidden)
-        for name in ("width", "steps", "batch_size"):
+        for name in ("width", "batch_size", *["steps"] * (self.steps is not None)):
             check_count(f"extraction.{name}", getattr(self, name), 1)
         check_number("extraction.learning_rate", self.learning_rate, positive=True)
         check_number("extraction.weight_decay", self.weight_decay)
@@ -44,6 +48,10 @@ class Learner:
     def check(self, theft: Theft) -> None:
         """Before any query is paid for."""
         self.new_student(theft)
+
+    def augments(self, theft: Theft) -> bool:
+        """Whether the queries are real pictures, which keep their class when they are changed a little."""
+        return False
 
     def new_student(self, theft: Theft) -> Classifier:
         shape, classes = theft.oracle.shape, theft.oracle.classes
@@ -60,9 +68,11 @@ class Learner:
             raise InputError(f"The student has {outputs} outputs, but the oracle has {classes} classes. Widen it.")
         return student
 
-    def descend(self, model: nn.Module, loss: Callable[[float], Tensor], steps: int, progress: bool = False) -> None:
+    def descend(
+        self, model: nn.Module, loss: Callable[[float], Tensor], steps: int, progress: bool, haste: float = 1
+    ) -> None:
         """AdamW with a rate that rises and then falls. `loss` is told how far the training has come, from 0 to 1."""
-        rate = self.learning_rate / (5 if self.pretrained else 1)
+        rate = haste * self.learning_rate / (5 if self.pretrained else 1)
         optimizer = torch.optim.AdamW(model.parameters(), rate, weight_decay=self.weight_decay, fused=True)
         model.train()
         for step in counted(steps, progress):
@@ -75,17 +85,18 @@ class Learner:
         if not all(weight.isfinite().all() for weight in model.parameters()):
             raise InputError("The copy's training diverged. Lower extraction.learning_rate.")
 
-    def learn(
-        self, theft: Theft, answers: Answers, student: Classifier | None = None, share: float = 1.0
-    ) -> Classifier:
-        """Train `student`, or a new one, for this `share` of the steps."""
-        student, lesson = student or self.new_student(theft), Lesson(answers, theft.device)
+    def learn(self, theft: Theft, answers: Answers, share: float = 1.0) -> Classifier:
+        """Train a new student for this `share` of the steps; a short training takes twice the rate."""
+        student, lesson = self.new_student(theft), Lesson(answers, theft.device)
 
         def loss(_: float) -> Tensor:
             rows = lesson.draw(self.batch_size)
+            if self.augments(theft):
+                return lesson.cross_entropy(student(views.strong(lesson.x[rows], flip=False)), rows)
             return lesson.loss(student(lesson.x[rows]), rows)
 
-        self.descend(student, loss, math.ceil(share * self.steps), theft.progress and share == 1)
+        steps = self.steps or max(_LEAST_STEPS, _EPOCHS * len(answers) // self.batch_size)
+        self.descend(student, loss, math.ceil(share * steps), theft.progress and share == 1, 1 if share == 1 else 2)
         return student
 
 
@@ -100,12 +111,12 @@ class Lesson:
         """Never one row alone, which BatchNorm cannot take."""
         return torch.randint(len(self.x), (max(2, min(count, 2 * len(self.x))),), device=self.x.device)
 
-    def cross_entropy(self, logits: Tensor, rows: Tensor, T: float = 1) -> Tensor:
+    def cross_entropy(self, logits: Tensor, rows: Tensor) -> Tensor:
         """For changed views of the queries, whose logits would not be the same."""
         if self.bounds is None:
             return F.cross_entropy(logits, self.labels[rows])
-        told = (torch.logaddexp(*(side[rows] for side in self.bounds)) / T).softmax(1)
-        return T * F.cross_entropy(logits / T, F.pad(told, (0, logits.shape[1] - told.shape[1])))
+        told = (torch.logaddexp(*(side[rows] for side in self.bounds)) / _TEMPERATURE).softmax(1)
+        return _TEMPERATURE * F.cross_entropy(logits / _TEMPERATURE, F.pad(told, (0, logits.shape[1] - told.shape[1])))
 
     def loss(self, logits: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
         """Cross-entropy on labels; else how far the log-probabilities lie outside of what the answers allow."""
@@ -120,7 +131,7 @@ def is_picture(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and min(shape[1:]) >= _LEAST_SIDE
 
 
-def widths(hidden: object) -> list[int]:
+def widths(hidden: Any) -> list[int]:
     """One width, or a list of them."""
     each = list(hidden) if isinstance(hidden, list | tuple) else [hidden]
     for width in each:

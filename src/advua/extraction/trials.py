@@ -90,7 +90,7 @@ class Trials:
         """One row for each trial and method. Those of the first trial have pictures."""
         seed, name = self.settings.seed, getattr(self.method, "name", type(self.method).__name__)
         assessor = Assessor(self.interface.computing(target), self.data.test, self.settings.threat, seed)
-        unlearner = self.unlearning and self.unlearning.prepare(target, self.data.train, seed, self.progress)
+        unlearner = self.unlearning.prepare(target, self.data.train, seed, self.progress) if self.unlearning else None
         methods = {name: self.method} | getattr(self.method, "baselines", {})
         cases = [(trial, *named) for trial in range(self.settings.trials) for named in methods.items()]
         return steps.each("Steal", "copy" * (len(cases) > 2), cases, partial(self._row, target, unlearner, assessor))

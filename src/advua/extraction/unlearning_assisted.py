@@ -9,7 +9,6 @@ from advua.core.protocols import SearchTask, Service
 from advua.core.samples import Samples
 from advua.core.seeds import seeded
 from advua.core.threat import Threat
-from advua.extraction.active import least_sure
 from advua.extraction.answers import Answers
 from advua.extraction.serve import logits_of
 from advua.extraction.student import Learner
@@ -72,12 +71,13 @@ class UnlearningAssisted(Learner):
         return self.learn(theft, Answers.joined([answers, oracle(late)])).network
 
     def _search(self, theft: Theft, answers: Answers, coming: Tensor) -> Tensor:
-        """The victims are the coming queries nearest to the substitute's boundary; its own rows are their neighbours."""
+        """The victims are the coming queries nearest to the substitute's boundary, among the rows that it knows."""
         substitute, data = self.learn(theft, answers), theft.own_rows(self.name)
-        x = least_sure(substitute, coming, _VICTIMS)
+        top = logits_of(substitute, coming).topk(2)
+        nearest = top.values.diff()[:, 0].argsort(descending=True)[:_VICTIMS]
         known = Samples(torch.cat([data.x, answers.x]), torch.cat([data.y, answers.labels]))
         service = Service(substitute, known, FirstOrder(self.rate))
-        victims = Samples(x, logits_of(substitute, x).argmax(1))
+        victims = Samples(coming[nearest], top.indices[nearest, 0])
         task = SearchTask(service, victims, torch.arange(len(data)), self.rows, Threat(0), torch.default_generator)
         with exact_arithmetic():
             return AdvUA(subset_size=-(-self.rows // _ROUNDS))(task)

@@ -30,14 +30,12 @@ def theft_table(records: Sequence[Summary]) -> str:
 def theft_notes(record: Summary) -> list[str]:
     choices, first, model = record["choices"], record["rates"][0], record["model"]
     target = (
-        f"{choices['dataset']}, {choices['training']} {choices['model']} of {model['weights']:,} weights, answering "
-        f"{first['answers']}: {first['target_accuracy']:.1%} accurate"
+        f"{choices['dataset']}, {choices['training']} {target_name(record)}, answering {first['answers']}: "
+        f"{first['target_accuracy']:.1%} accurate"
     )
-    if first["direct_success"] is not None:
-        target += (
-            f"; at epsilon {record['config']['epsilon']}, PGD on the target itself breaks {first['direct_success']:.1%} "
-            f"and noise {first['noise_success']:.1%}"
-        )
+    if (direct := first["direct_success"]) is not None:
+        epsilon, noise = record["config"]["epsilon"], first["noise_success"]
+        target += f"; at epsilon {epsilon}, PGD on the target itself breaks {direct:.1%} and noise {noise:.1%}"
     return [target + f". {model['warning']}" * bool(model["warning"])] + [
         f"  {rate['method']}, {rate['allowed']:,} queries"
         + f", in {rate['trials_missed']} of {rate['trials']} trials" * (rate["trials"] > 1)
@@ -45,6 +43,13 @@ def theft_notes(record: Summary) -> list[str]:
         for rate in record["rates"]
         if rate["missed"]
     ]
+
+
+def target_name(record: Summary) -> str:
+    name, model = record["choices"]["model"], record["config"]["model"]
+    if model["_target_"].endswith(".mlp.mlp"):  # whichever choice it began as
+        name = f"mlp {model['hidden']}" if model["hidden"] else "linear model"
+    return f"{name} of {record['model']['weights']:,} weights"
 
 
 def _cell(rate: Summary, name: str) -> str:

@@ -12,7 +12,7 @@ _STOPS = np.array([-3.0, -1.0, 1.0, 3.0])  # of a unit's input, while the others
 
 
 def sharpened(oracle: Oracle, rough: Units) -> tuple[Units, Jacobian] | None:
-    """With no more units than inputs, a query can give each unit any input. None if it cannot, or the budget is short."""
+    """With no more units than inputs, a query can give each unit any input. None if not, or with too few left."""
     rough, count, center = rough.normalized(), len(rough), np.full(oracle.width, 0.5)
     if not 0 < count <= oracle.width or oracle.left < _cost(rough, oracle.width):
         return None

@@ -54,8 +54,8 @@ class Boundaries:
         weights = (len(seen) - 1) * (oracle.width + 1)
         if oracle.budget < 12 * _LINES_PER_WEIGHT * weights:
             missed.append(
-                f"The boundaries are rough: {weights:,} weights need about {round(20 * _LINES_PER_WEIGHT * weights):,} "
-                f"queries, and there were {oracle.budget:,}."
+                f"The boundaries are rough: {oracle.budget:,} queries are too few for {weights:,} weights, which need "
+                f"about {round(20 * _LINES_PER_WEIGHT * weights):,}."
             )
             return self.equations.solve(oracle.classes)
         copy = self.equations.solve(oracle.classes)

@@ -13,6 +13,7 @@ from advua.report.page.drawing import MOST_FIGURES, MOST_LINES, legend, line, pa
 from advua.report.page.folder import Record, Run
 from advua.report.page.gallery import class_name
 from advua.report.page.parts import Plot, Section, Table, cells, telling, with_error
+from advua.report.theft_table import target_name
 
 _NAMING = ["dataset", "target", "answers", "method", "condition"]
 _SHOWN = ["dataset", "target", "answers", "extraction"]  # a condition names only what these leave open
@@ -31,8 +32,7 @@ def gather_thefts(runs: Sequence[Run]) -> pd.DataFrame:
     named, settings, seen = [], [], Counter[object]()
     for run in runs:
         choices, first = run.summary["choices"], run.summary["rates"][0]
-        target = f"{choices['model']}, {run.summary['model']['weights']:,} weights"
-        named.append({"dataset": choices["dataset"], "target": target, "answers": first["answers"]})
+        named.append({"dataset": choices["dataset"], "target": target_name(run.summary), "answers": first["answers"]})
         own = {key: value for key, value in settings_of(run).items() if not key.startswith("queries")} | named[-1]
         seen[job := (*own.items(), first["allowed"])] += 1
         settings.append(own | {"repeat": str(seen[job])})
@@ -92,20 +92,20 @@ def theft_finding(rates: pd.DataFrame) -> tuple[str, str]:
 
 def inversions(runs: Sequence[Run], rates: pd.DataFrame) -> list[Record]:
     """Of each condition, the job with the most queries."""
-    own = rates[~rates.baseline].assign(run=list(runs)).sort_values("allowed", kind="stable")
+    own = rates[~rates.baseline].assign(job=range(len(runs))).sort_values("allowed", kind="stable")
     chosen: Any = own.drop_duplicates(_NAMING, keep="last").sort_index().itertuples()
     return [
         {
             "title": f"{_title(rate, _NAMING)}, {rate.queries:,.0f} queries",
-            "pictures": [p | {"label": class_name(rate.run.summary["classes"], p["label"])} for p in pictures],
+            "pictures": [p | {"label": class_name(runs[rate.job].summary["classes"], p["label"])} for p in pictures],
         }
         for rate in chosen
-        if (pictures := rate.run.summary["pictures"])
+        if (pictures := runs[rate.job].summary["pictures"])
     ][:MOST_FIGURES]
 
 
 def _curves(rates: pd.DataFrame) -> list[Plot]:
-    plots = []
+    plots: list[Plot] = []
     for (dataset, target), own in rates.groupby(["dataset", "target"], sort=False):
         lines = [rows for _, rows in own.groupby(_NAMING, sort=False) if len(rows) > 1][:MOST_LINES]
         if not lines or len(plots) == MOST_FIGURES:

@@ -1,0 +1,9 @@
+# @package _global_
+# Chosen queries against random ones, as the budget doubles.
+trials: ${by_recipe:3,10}
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      extraction: retraining,active
+      queries: 500,1000,2000,4000

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - relu_100k
+
+oracle:
+  precision: float32

@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /extraction: relu_exact
+  - override /dataset: cifar10
+
+model:
+  hidden: [16]
+trainer:
+  max_epochs: 3

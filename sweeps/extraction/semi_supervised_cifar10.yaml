@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /extraction: semi_supervised
+  - override /dataset: cifar10
