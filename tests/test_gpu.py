@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections import defaultdict
 
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ from advua.core.threat import Threat
 from advua.data.batches import Batches
 from advua.selection.neighbors import nearest
 from advua.study.verdict import judge
+from advua.theft_job import TheftJob
 from advua.training.replay import Replayed
 from advua.unlearning.update import loss_gradient
 
@@ -198,3 +200,20 @@ def test_a_function_is_replayed_unless_it_reads_a_result_back(reads_back):
     assert replayed(x + 1).tolist() == [3, 6, 9, 12]
     assert first.tolist() == [0, 1, 2, 3]
     assert len(calls) == recording + reads_back
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["extraction=active", "extraction.steps=300"],
+        ["extraction=semi_supervised", "extraction.steps=300"],
+        ["extraction=unlearning_assisted", "extraction.steps=300"],
+        ["extraction=equation_solving", "model.hidden=[8]"],
+        ["extraction=relu_exact"],
+    ],
+    ids=" ".join,
+)
+def test_a_model_on_the_gpu_is_stolen(configure, tmp_path, overrides):
+    record = TheftJob(configure(GPU, "logger=csv", *overrides)).run(tmp_path, defaultdict(str), [])
+    assert record["hardware"]["device"] != "cpu"
+    assert record["rates"][0]["fidelity"] > 0.8
