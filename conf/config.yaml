@@ -11,7 +11,7 @@ defaults:
   - surrogates: []
   - defense: none
   - logger: wandb
-  - extraction: null # steal the model, in place of auditing it
+  - extraction: none # steal the model, in place of auditing it
 
 budget: 50 # rows per request
 pool: ${oc.select:dataset.pool,0.1} # share of the training set that the attacker holds

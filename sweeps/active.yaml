@@ -6,4 +6,5 @@ hydra:
   sweeper:
     params:
       extraction: retraining,active
-      queries: 500,1000,2000,4000
+      extraction.source: synthetic,data
+      queries: 125,250,500,1000,2000

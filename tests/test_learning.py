@@ -123,3 +123,20 @@ def test_transfer_from_an_exact_copy_is_the_closed_form_and_from_a_stranger_less
     stranger = advua.assess(network(20, 2), target, (x, y), epsilon=epsilon)
     assert max(stranger["transfer_success"], stranger["noise_success"]) < exact["transfer_success"] / 2
     assert stranger["fidelity"] < 0.8
+
+
+def test_a_class_that_uniform_queries_would_miss_is_learnt_and_one_that_never_shows_is_named():
+    def bright(x):
+        return (x.mean(1) > 0.25).long()
+
+    x, options = torch.rand(500, 30) * torch.rand(500, 1), {"input_dim": 30, "queries": 400, **BRIEF}
+    stolen = advua.extract(bright, "retraining", classes=3, **options)
+    assert (stolen.model(x).argmax(1) == bright(x)).double().mean() > 0.85
+    assert "classes 2," in stolen.missed[0]
+
+
+def test_labels_may_show_a_new_class_at_any_time():
+    rows = torch.rand(200, 3)
+    options = {"input_dim": 3, "queries": 200, "data": rows, "steps": 10}
+    stolen = advua.extract(lambda x: (1000 * x[:, 0] ** 9).long() // 20, "semi_supervised", seed=1, **options)
+    assert stolen.model(rows).shape[1] == int(1000 * rows[:, 0].max() ** 9) // 20 + 1

@@ -87,8 +87,11 @@ def test_any_function_serves_as_an_oracle(kind):
         (lambda x: x, {"method": "retraining", "queries": 10**10}, "Set queries to"),
         (lambda x: x, {"method": "lowd_meek", "input_dim": 10**4}, "at most 16,000 weights"),
         (lambda x: x.argmax(1), {"method": "relu_exact", "hidden": 3}, "answers with labels"),
-        (nn.Linear(5, 2), {}, "Check input_dim"),
+        (nn.Linear(5, 2), {}, "set input_dim"),
         (lambda x: x[:1], {}, "one label for each row"),
+        (lambda x: 100 * x.softmax(1), {}, "Divide them by 100"),
+        (lambda x: (2 * x.sum(1)).long() % 3 - 1, {}, "Number the classes from 0"),
+        (lambda x: x.argmax(1), {"classes": 2}, "classes=2"),
         (lambda x: x / 0, {}, "NaN or infinity"),
         (lambda x: ["cat"] * len(x), {}, "not numbers"),
         (lambda x: 9 * x, {"answers": "probabilities"}, "Say what they are"),
@@ -97,3 +100,14 @@ def test_any_function_serves_as_an_oracle(kind):
 def test_a_mistake_names_its_fix(oracle, arguments, words):
     with pytest.raises(advua.InputError, match=words):
         advua.extract(oracle, **{"method": "equation_solving", "input_dim": 4, "queries": 50} | arguments)
+
+
+def test_a_services_own_failure_is_passed_on():
+    def limited(x):
+        if len(seen := limited.__dict__.setdefault("calls", [])) == 2:
+            raise RuntimeError("429")
+        seen.append(x)
+        return x
+
+    with pytest.raises(RuntimeError, match="429"):
+        advua.extract(limited, "active", input_dim=3, queries=50, steps=2)

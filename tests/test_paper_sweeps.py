@@ -40,7 +40,7 @@ RUNS = {
     "theory": ((), 3, "theorem-3.pdf"),
     "stealing": (("dataset=iris", "queries=20,40", "extraction.steps=30"), 2, "stealing-1.pdf"),
     "answers": (("oracle.answers=top_k,rounded", "queries=30", "extraction.steps=30"), 2, "stealing.csv"),
-    "active": (("queries=30", "extraction.steps=30"), 2, "stealing.tex"),
+    "active": (("queries=30", "extraction.source=data", "extraction.steps=30"), 2, "stealing.tex"),
     "extraction": (("+sweeps/extraction=softmax,relu_100k_float32",), 2, "uses.csv"),
 }
 

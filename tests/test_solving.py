@@ -1,7 +1,13 @@
+import warnings
+
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import minmax_scale
 from stealing import compare, network, size, steal
 from torch import nn
 
@@ -58,7 +64,7 @@ def test_a_class_that_never_shows_is_named():
     target = network(6, 3)
     target[0].bias[1] = -1000
     stolen = steal(target, "lowd_meek", 800, "labels", classes=3)
-    assert "classes [1]" in stolen.missed[0]
+    assert "classes 1," in stolen.missed[0]
     assert compare(stolen, target)[0] >= 0.999
     target[0].bias[2] = 1000
     assert "always answers 2" in steal(target, "lowd_meek", 100, "labels").missed[0]
@@ -165,3 +171,21 @@ def test_too_small_a_budget_is_kept_and_named(method, queries, brief):
 def test_a_copy_that_is_not_exact_says_why(widths, answers, scale, words, brief):
     target = network(*widths, dtype=torch.float64, scale=scale)
     assert words in steal(target, "relu_exact", 20_000, answers, hidden=8).missed[0]
+
+
+@pytest.mark.parametrize("hidden", [(12,), (40,)])
+def test_a_trained_binary_network_is_exact(hidden):
+    """Its single logit is often far below zero, and it may have more signs than one Jacobian can settle."""
+    x, y = load_breast_cancer(return_X_y=True)
+    with warnings.catch_warnings(action="ignore"):
+        fitted = MLPClassifier(hidden, learning_rate_init=0.02, max_iter=60, random_state=0).fit(
+            x := minmax_scale(x), y
+        )
+    (first, last), (bias, shift) = fitted.coefs_, fitted.intercepts_
+
+    def logit(x):
+        return (np.asarray(x) @ first + bias).clip(0) @ last + shift
+
+    for seed in range(4):
+        copy = advua.extract(logit, "relu_exact", input_dim=30, hidden=hidden, queries=64 * hidden[0], seed=seed).model
+        assert abs(copy(torch.tensor(x)).detach().numpy() - logit(x)).max() < 1e-6

@@ -12,7 +12,7 @@ from advua.report.page.write import write_report
 from advua.theft_job import TheftJob
 
 QUICK = ("trainer.max_epochs=3", "logger=csv")
-METHODS = sorted(path.stem for path in (CONF / "extraction").glob("*.yaml"))
+METHODS = sorted(path.stem for path in (CONF / "extraction").glob("*.yaml") if path.stem != "none")
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ def read_settings(config: DictConfig, class_names: list[str] | None = None) -> S
 
 
 def steals(config: DictConfig) -> bool:
-    return config.get("extraction") is not None
+    return config.extraction is not None
 
 
 def _check_extraction(config: DictConfig) -> None:

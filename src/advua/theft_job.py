@@ -23,6 +23,7 @@ from advua.resume.code import digest
 from advua.resume.fingerprints import of_network
 from advua.resume.journal import Journal
 from advua.resume.progress import Progress
+from advua.study.suitability import check_outputs
 from advua.training.options import device_of
 
 
@@ -42,6 +43,7 @@ class TheftJob:
         settings, self.device = read_settings(config, data.class_names), device_of(options, Ranks())
         self.fit = make_fit(config, data, options, Ranks(), self.progress.cache)
         untrained = self._copy()
+        check_outputs(untrained, data.train, data.test, None)
         check_given(config, untrained, data)
         ready_to_train(self.fit.module, untrained, data)
         self.weights = sum(weight.numel() for weight in untrained.parameters())

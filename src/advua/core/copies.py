@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,10 +24,14 @@ def clone[Network: nn.Module](network: Network) -> Network:
     return other
 
 
-def plain_copy(network: object) -> nn.Module:
-    """A float32 copy, without the wrappers that only make it faster."""
+def check_module(network: object, name: str = "model") -> None:
     if not isinstance(network, nn.Module):
-        raise InputError(f"The model is a {type(network).__name__}. Pass an nn.Module that holds its weights.")
+        raise InputError(f"The {name} is a {type(network).__name__}. Pass an nn.Module that holds its weights.")
+
+
+def plain_copy(network: Any) -> nn.Module:
+    """A float32 copy, without the wrappers that only make it faster."""
+    check_module(network)
     if isinstance(network, DataParallel | DistributedDataParallel):
         return plain_copy(network.module)
     if "_orig_mod" in dict(network.named_children()):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from advua.core.checks import InputError
 
-KINDS = ("logits", "probabilities", "labels")
+KINDS = ("logits", "log_probabilities", "probabilities", "labels")
 _MOST_DECIMALS = 8
 
 
@@ -26,7 +26,7 @@ class Answers:
             labels = raw.argmax(1) if raw.shape[1] > 1 else raw[:, 0].long()
             return cls(x, labels.clamp_min(0), kind)  # a sign's -1 is class 0
         if raw.shape[1] == 1:
-            raw = torch.cat([torch.zeros_like(raw) if kind == "logits" else 1 - raw, raw], 1)
+            raw = torch.cat([1 - raw if kind == "probabilities" else torch.zeros_like(raw), raw], 1)
         return cls(x, raw, kind)
 
     @classmethod
@@ -38,11 +38,6 @@ class Answers:
 
     def __getitem__(self, rows: slice) -> Answers:
         return Answers(self.x[rows], self.values[rows], self.kind)
-
-    @cached_property
-    def are_logits(self) -> bool:
-        """Log-probabilities are not: they have lost the part that all logits share."""
-        return self.kind == "logits" and not (self.values.logsumexp(1).abs() < 1e-5).all()
 
     @property
     def labels(self) -> Tensor:
@@ -69,8 +64,9 @@ class Answers:
     def bounds(self) -> tuple[Tensor, Tensor]:
         """The least and the most that each log-probability can be. The least is -inf where nothing shows."""
         values, grain = self.values, self.precision / 2
-        if self.kind == "logits":
-            return values.log_softmax(1) - self.rounding, values.log_softmax(1) + self.rounding
+        if self.kind != "probabilities":
+            error = self.rounding + grain * values.abs()
+            return values.log_softmax(1) - error, values.log_softmax(1) + error
         # A probability made as 1 - p has the error of p, and one near underflow has lost its digits.
         tiny = torch.finfo(torch.float32 if grain > 1e-10 else torch.float64).tiny
         error = self.rounding + torch.where(values % grain == 0, grain, grain * values + tiny)
@@ -83,24 +79,36 @@ class Answers:
     @property
     def logits(self) -> Tensor:
         """From probabilities, those that add up to 0; a row is NaN unless all of its classes show."""
-        if self.are_logits:
+        if self.kind == "logits":
             return self.values
-        logs = self.values if self.kind == "logits" else self.values.log().where(self.bounds[0].isfinite(), torch.nan)
+        logs = self.values
+        if self.kind == "probabilities":
+            logs = logs.log().where(self.bounds[0].isfinite(), torch.nan)
         return logs - logs.mean(1, keepdim=True)
 
 
 def kind_of(raw: Tensor, whole: bool) -> str:
     """Guess from the first answers, (N, columns). `whole` says that their type holds no fractions."""
-    if whole or (raw.shape[1] == 1 and bool((raw == raw.round()).all()) and bool((raw >= -1).all())):
-        return "labels" if whole or not fits(raw, "probabilities") else "probabilities"
+    if raw.shape[1] > 1 and (raw >= 0).all() and ((raw.sum(1) - 100).abs() <= raw.shape[1] / 2).all():
+        raise InputError("The oracle's answers add up to 100. Divide them by 100, or say answers='logits'.")
+    if whole or (raw.shape[1] == 1 and fits(raw, "labels") and not fits(raw, "probabilities")):
+        if (raw == -1).any() and (raw.abs() != 1).any():
+            raise InputError("The oracle's labels include -1, but are not only -1 and 1. Number the classes from 0.")
+        return "labels"
+    if raw.shape[1] > 1 and fits(raw, "log_probabilities"):
+        return "log_probabilities"
     return "probabilities" if fits(raw, "probabilities") else "logits"
 
 
 def fits(raw: Tensor, kind: str) -> bool:
-    if kind == "labels":
-        return bool(((raw == raw.round()) & (raw >= -1)).all())
-    # Rounding can at most double a sum.
-    return kind == "logits" or bool(((raw >= 0) & (raw <= 1)).all() and (raw.sum(1) <= 2).all())
+    match kind:
+        case "labels":
+            return bool(((raw == raw.round()) & (raw >= -1)).all())
+        case "probabilities":  # rounding can at most double a sum
+            return bool(((raw >= 0) & (raw <= 1)).all() and (raw.sum(1) <= 2).all())
+        case "log_probabilities":
+            return bool((raw.logsumexp(1).abs() < 1e-5).all())
+    return True
 
 
 def needs_scores(method: str, kind: str | None) -> None:

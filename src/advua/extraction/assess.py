@@ -11,6 +11,7 @@ from advua.attacks.ball import project, steepest
 from advua.attacks.pgd import PGD
 from advua.core.checks import parse_epsilon
 from advua.core.classifier import Classifier, batch_size
+from advua.core.copies import check_module
 from advua.core.inputs import as_samples
 from advua.core.modes import exact_arithmetic, with_gradients
 from advua.core.samples import Samples
@@ -114,6 +115,8 @@ def assess(
         test: a pair (x, y) or a Dataset.
         epsilon, norm: the bound of the adversarial examples that are made on `copy` and tried on `target`.
     """
+    check_module(copy, "copy")
+    check_module(target, "target")
     usual = usual_epsilon(norm)
     threat = Threat(parse_epsilon(usual if epsilon is None else epsilon, norm=norm), norm)
     return Assessor(target, as_samples("test", test), threat, seed)(copy)[0]

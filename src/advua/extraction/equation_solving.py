@@ -12,7 +12,7 @@ from advua.extraction.linear.boundaries import Boundaries
 from advua.extraction.linear.equations import Equations, linear
 from advua.extraction.mlp_fit import ACTIVATIONS, error_of, solve_mlp
 from advua.extraction.student import widths
-from advua.extraction.task import Theft
+from advua.extraction.task import Theft, listed
 
 _CHECKS = 8  # queries beyond the n + 1, if there are any, which show whether the target is linear
 _FINEST = 1e-5  # no equation counts as surer, or it would drown the rest in rounding errors
@@ -37,7 +37,7 @@ class EquationSolving:
 
     def __call__(self, theft: Theft) -> nn.Module:
         if hidden := widths(self.hidden):
-            first = theft.oracle(theft.varied_inputs(min(theft.oracle.left, 16)))
+            first = theft.oracle(theft.probes(min(theft.oracle.left, 16)))
             self.check(theft)
             return solve_mlp(theft, hidden, first, self.activation)
         oracle = theft.oracle
@@ -58,7 +58,7 @@ def _closed_form(theft: Theft, answers: Answers, center: Tensor, steps: Tensor) 
         return None
     low, high = answers.bounds
     error, logits = float((high - low).max()), answers.logits
-    if error > math.sqrt(answers.precision):
+    if error > min(1e-3, math.sqrt(answers.precision)):
         if math.isinf(error) or theft.oracle.left > 2 * logits.numel():
             return None
         theft.missed.append(f"The answers are rounded or saturated, so a weight may be off by up to {2 * error:.2g}.")
@@ -66,7 +66,7 @@ def _closed_form(theft: Theft, answers: Answers, center: Tensor, steps: Tensor) 
     copy = linear(weight, logits[0] - weight @ center)
     if checks := min(_CHECKS, theft.oracle.left):
         off = error_of(copy, theft.oracle(theft.varied_inputs(checks, torch.float64)))
-        if off > len(center) * (2 * error + 10 * answers.precision * max(1, float(logits.abs().max()))):
+        if off > 3 * math.sqrt(len(center)) * (2 * error + 10 * answers.precision * max(1, float(logits.abs().max()))):
             theft.missed.append(f"The target is not linear: elsewhere its logits differ by {off:.2g}. Set hidden.")
     return copy
 
@@ -95,6 +95,6 @@ def _least_squares(theft: Theft, earlier: Iterable[Answers]) -> nn.Module:
     unsolved = [label for label in range(oracle.classes) if equations.count(label) <= oracle.width]
     cause = f"{oracle.budget} queries are fewer than n + 1 = {oracle.width + 1}"
     cause = cause if oracle.budget <= oracle.width else "The answers are rounded, cut or saturated"
-    rest = f" The classes {unsolved} showed too seldom to fix theirs." * bool(unsolved)
+    rest = f" The classes {listed(unsolved)} showed too seldom to fix theirs." * bool(unsolved)
     theft.missed.append(f"{cause}, so the weights are fitted and not exact.{rest}")
     return equations.solve(oracle.classes)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +17,7 @@ from advua.core.modes import repeatable, with_gradients
 from advua.core.samples import Samples
 from advua.core.seeds import seeded
 from advua.extraction.oracle import Oracle
-from advua.extraction.task import Extractor, Theft
+from advua.extraction.task import Extractor, Theft, listed
 from advua.study.methods import resolve
 
 
@@ -28,7 +29,8 @@ class Copy(nn.Module):
         self.network, self.shape, self.one_logit = network, shape, one_logit
 
     def forward(self, x: Tensor) -> Tensor:
-        logits: Tensor = self.network(x.reshape(-1, *self.shape).to(next(self.parameters()).dtype)).to(x.dtype)
+        x = x / 255 if x.dtype == torch.uint8 else x if x.is_floating_point() else x.float()
+        logits: Tensor = self.network(x.reshape(len(x), *self.shape).to(next(self.parameters()).dtype)).to(x.dtype)
         return logits.diff(dim=1) if self.one_logit else logits
 
 
@@ -61,7 +63,7 @@ def extract(
         oracle: a function from a batch of inputs in [0, 1] to their logits, probabilities or labels.
         method: a method or its name.
         input_dim: the length of an input, or its shape, such as (3, 32, 32).
-        answers: "logits", "probabilities" or "labels"; by default the first answers decide.
+        answers: "logits", "log_probabilities", "probabilities" or "labels"; by default the first answers decide.
         classes: how many there are. Labels alone may not show them all.
         data: the attacker's own rows: inputs, a pair (x, y) or a Dataset. uint8 inputs are divided by 255.
         forget: has the service unlearn the rows of `data` whose numbers it is given; for `unlearning_assisted`.
@@ -87,13 +89,16 @@ def steal(extractor: Extractor, theft: Theft, seed: int) -> Extraction:
     with seeded(seed, "extraction"), with_gradients(), repeatable():
         network = extractor(theft)
     network.zero_grad()
+    if oracle.kind == "labels" and (unseen := {*range(oracle.classes)} - oracle.seen):
+        hint = " Real inputs, as data, may show them." * (theft.data is None)
+        theft.missed.append(f"No answer named the classes {listed(unseen)}, so the copy has not learnt them.{hint}")
     copy = Copy(network, oracle.shape, oracle.kind == "logits" and oracle.columns == 1).cpu().eval()
     return Extraction(copy, oracle.used, theft.missed, time.perf_counter() - started)
 
 
 def _own_rows(data: Any, shape: tuple[int, ...]) -> Samples:
     if unlabelled := hasattr(data, "shape"):
-        data = data, torch.zeros(len(data))
+        data = data if isinstance(data, Tensor) else np.array(data), torch.zeros(len(data))
     rows = as_samples("data", data)
     if (found := tuple(rows[:1].raw().shape[1:])) != shape:
         raise InputError(f"data has rows of shape {found}, but input_dim is {shape}. Make them the same.")

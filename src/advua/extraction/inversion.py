@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from advua.attacks.ascent import ascend
-from advua.core.checks import input_shape
+from advua.core.checks import check_choice, input_shape
 from advua.core.classifier import batch_size
+from advua.core.copies import check_module
 from advua.extraction.serve import logits_of, per_class
 
 _REACH = 0.25  # the root mean square by which a picture may leave grey
@@ -22,9 +23,12 @@ def invert(model: nn.Module, input_dim: int | Sequence[int], classes: Sequence[i
 
     The picture does not depend on the scale of the logits, which labels alone do not give.
     """
+    check_module(model)
     shape, weight = input_shape(input_dim), next(model.parameters())
     count = logits_of(model, torch.zeros(2, *shape)).shape[1]
-    wanted = torch.tensor(range(count) if classes is None else classes)
+    wanted = torch.as_tensor(range(count) if classes is None else classes).reshape(-1)
+    for label in wanted.tolist():
+        check_choice("classes", label, range(count))
     radius, pictures = _REACH * math.sqrt(math.prod(shape)), []
     climb = partial(ascend, model, loss=_lead, steps=_STEPS, step_size=_STEP_SIZE, stop_when_wrong=False)
     for labels in wanted.to(weight.device).split(batch_size(model, weight.device)):

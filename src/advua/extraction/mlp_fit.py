@@ -83,7 +83,7 @@ def polish(theft: Theft, rough: nn.Module, spare_units: int, checks: Answers) ->
 def error_of(model: nn.Module, answers: Answers) -> float:
     """The most by which a logit is off; or, without logits, a log-probability."""
     logits = model(answers.x.to(next(model.parameters()))).cpu().double()
-    if answers.are_logits:
+    if answers.kind == "logits":
         errors = logits - answers.values
     else:
         errors = (logs := logits.log_softmax(1)) - logs.clamp(*answers.bounds)
@@ -99,12 +99,12 @@ def _replace_units(first: nn.Linear, second: nn.Linear, *weights: Tensor) -> Non
 def _more(theft: Theft, weights: int, *earlier: Answers) -> Answers:
     oracle = theft.oracle
     count = min(oracle.left, _EQUATIONS_PER_WEIGHT * weights // (oracle.classes - 1), _MOST_VALUES // oracle.width)
-    fresh = [oracle(theft.varied_inputs(count))] if count else []
+    fresh = [oracle(theft.probes(count))] if count else []
     return Answers.joined([*(Answers(part.x.float(), part.values, part.kind) for part in earlier), *fresh])
 
 
 def _spread(answers: Answers) -> float:
-    return float((answers.values if answers.are_logits else answers.bounds[1]).std().clamp_min(1e-6))
+    return float((answers.values if answers.kind == "logits" else answers.bounds[1]).std().clamp_min(1e-6))
 
 
 def _misfit(student: nn.Module, lesson: Lesson, answers: Answers, spread: float) -> Callable[[Tensor | slice], Tensor]:
@@ -114,7 +114,9 @@ def _misfit(student: nn.Module, lesson: Lesson, answers: Answers, spread: float)
     def misfit(rows: Tensor | slice) -> Tensor:
         outputs = student(lesson.x[rows])
         return (
-            F.mse_loss(outputs, values[rows]) if answers.are_logits else lesson.loss(spread * outputs, rows) / spread**2
+            F.mse_loss(outputs, values[rows])
+            if answers.kind == "logits"
+            else lesson.loss(spread * outputs, rows) / spread**2
         )
 
     return misfit

@@ -40,7 +40,8 @@ class Oracle:
             check_count("classes", classes, 2)
         self._function, self.shape, self.budget, self.used = function, shape, int(budget), 0
         self.kind, self.classes, self.columns = kind, classes or 2, 0
-        self._types, self._device = [torch.float64, torch.float32], torch.device("cpu")
+        self.knows_classes, self.seen = classes is not None, set[int]()
+        self._types, self._device = [torch.float64, torch.float32, torch.float16, torch.bfloat16], torch.device("cpu")
         if isinstance(function, nn.Module) and (weight := next(function.parameters(), None)) is not None:
             self._types, self._device = [weight.dtype], weight.device
         else:
@@ -74,7 +75,11 @@ class Oracle:
                 f"{raw.max():.3g}. Say what they are, with answers= one of {', '.join(KINDS)}. Labels count from 0."
             )
         answers = Answers.read(x, raw, self.kind)
-        self.classes = max(self.classes, self.columns, int(answers.labels.max()) + 1)
+        self.seen.update(answers.labels.unique().tolist())
+        shown = max(self.columns, max(self.seen) + 1)
+        if self.knows_classes and shown > self.classes:
+            raise InputError(f"The oracle's answers show {shown} classes, but classes={self.classes}. Raise it.")
+        self.classes, self.knows_classes = max(self.classes, shown), self.knows_classes or self.kind != "labels"
         return answers
 
     def around(self, point: Tensor, steps: Tensor) -> Answers:
@@ -96,13 +101,17 @@ class Oracle:
                 try:
                     answer = self._function(x.to(self._device, dtype, copy=True))
                 except RuntimeError as error:
+                    if self.columns:  # it has answered before, so the fault is not in the form of the batch
+                        raise
                     cause = error
+                    if "type" not in str(error):
+                        break
                 else:
                     self._types = [dtype]
                     return answer
         raise InputError(
-            f"The oracle failed on a batch of shape {tuple(x.shape)} ({cause}). Check input_dim; for images it is "
-            "(channels, height, width)."
+            f"The oracle failed on its first batch, of shape {tuple(x.shape)}: {cause}. If that shape is wrong, set "
+            "input_dim; for images it is (channels, height, width)."
         ) from cause
 
     def _numbers(self, answer: Any, rows: int) -> Tensor:

@@ -26,7 +26,8 @@ class ReluExact:
         if self.hidden is None or len(widths(self.hidden)) != 1:
             raise InputError(
                 f"relu_exact copies a network with one hidden layer, but hidden={self.hidden}. Give that layer's "
-                "width: hidden=32 in the library, model=mlp 'model.hidden=[32]' on the command line."
+                "width: hidden=32 in the library; on the command line 'model.hidden=[32]', or for a model of your "
+                "own, extraction.hidden=32."
             )
 
     def check(self, theft: Theft) -> None:
@@ -37,7 +38,7 @@ class ReluExact:
         if oracle.kind is None and oracle.left > 100:  # far out, logits cannot be mistaken for probabilities
             oracle(1000 * torch.randn(4, oracle.width, dtype=torch.float64))
         self.check(theft)
-        checks = oracle(theft.varied_inputs(max(1, min(_CHECKS, oracle.left // 24)), torch.float64))
+        checks = oracle(theft.probes(max(1, min(_CHECKS, oracle.left // 24)), torch.float64))
         self.check(theft)
         reading = Reading(oracle, hidden, checks)
         if not checks.rounding:

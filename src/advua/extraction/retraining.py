@@ -43,7 +43,7 @@ class Retraining(Learner):
     def draw(self, theft: Theft, count: int) -> Tensor:
         """No row of the data twice: once all are used, the rest are mixtures of two."""
         if not self.uses_data(theft):
-            return torch.rand(count, *theft.oracle.shape)
+            return theft.varied_inputs(count)
         data = theft.own_rows(self.name)
         rows = data[torch.randperm(len(data))[:count]].x
         first, second = rows[torch.randint(len(rows), (2, count - len(rows)))]

@@ -73,6 +73,8 @@ class _Course(nn.Module):
         self.later = int(settings.chosen * budget)
         self.asked = torch.randperm(len(self.data))[: budget - self.later]
         self.answers = theft.oracle(self.data[self.asked].x)
+        if not theft.oracle.knows_classes and self.later:  # a later label might be one that the student cannot give
+            self._ask(self._unasked()[: self.later])
         self.lesson, self.student = Lesson(self.answers, theft.device), settings.new_student(theft)
         features, logits = self.student.features_and_logits(self.lesson.x[:2])
         self.turns = nn.Linear(features.shape[1], 4)
@@ -88,7 +90,9 @@ class _Course(nn.Module):
         """All parts of a step share one pass, so that BatchNorm sees one mixture."""
         own = self.settings
         if self.later and done > _RIPE:
-            self._ask_typical_rows()
+            with evaluating(self.student):
+                self._ask(typical_rows(self.student, self.data, self._unasked(), self.asked, self.later))
+            self.lesson = Lesson(self.answers, self.theft.device)
         rows = self.lesson.draw(own.batch_size)
         parts = {"answered": views.strong(self.lesson.x[rows], own.flip)}
         if own.rotation and self.lesson.x.ndim == 4:
@@ -124,8 +128,9 @@ class _Course(nn.Module):
     def _unlabelled(self, count: int) -> Tensor:
         return next(self.student.batches(self.data, torch.randint(len(self.data), (count,)), count))[0]
 
-    def _ask_typical_rows(self) -> None:
-        with evaluating(self.student):
-            rows = typical_rows(self.student, self.data, self.asked, self.later)
-        self.answers = Answers.joined([self.answers, self.theft.oracle(self.data[rows].x)])
-        self.lesson, self.later = Lesson(self.answers, self.theft.device), 0
+    def _unasked(self) -> Tensor:
+        rows = torch.randperm(len(self.data))
+        return rows[~torch.isin(rows, self.asked)]
+
+    def _ask(self, rows: Tensor) -> None:
+        self.answers, self.later = Answers.joined([self.answers, self.theft.oracle(self.data[rows].x)]), 0

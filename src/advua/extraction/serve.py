@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from advua.core.checks import check_choice, check_count
 from advua.core.classifier import batch_size, logits_in
+from advua.core.copies import check_module
 from advua.core.modes import evaluating, exact_arithmetic
 
 # Each form, from the most telling to the least, and the kind of answer that it is.
@@ -30,6 +31,7 @@ def serve(
     >>> serve(nn.Identity(), "rounded", decimals=1)(torch.tensor([[0.0, 1.0]]))
     tensor([[0.3000, 0.7000]])
     """
+    check_module(model)
     check_choice("oracle.answers", answers, FORMS)
     check_count("oracle.decimals", decimals, 0)
     check_count("oracle.top_k", top_k, 1)

@@ -1,6 +1,6 @@
 """What a method is given, and what it must offer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -38,9 +38,29 @@ class Theft:
     def varied_inputs(self, count: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """In many dimensions, uniform points all get much the same answer. So most are drawn towards a corner."""
         x = torch.rand(count, self.oracle.width, dtype=dtype)
-        corners = torch.rand_like(x) < 1.2 * torch.rand(count, 1) - 0.1  # from all dark to all bright
+        density = 1.2 * torch.rand(count, 1) - 0.1  # from all dark to all bright
         pull = 1 - (1.5 * torch.rand(count, 1, dtype=dtype)).clamp_max(1) ** 2
-        return x.lerp_(corners.to(dtype), pull).view(count, *self.oracle.shape)
+        sparse = torch.rand(count, 1) < 0.15  # and faint, as real rows often are
+        corners = torch.rand_like(x) < density.where(~sparse, 0.5 * torch.rand(count, 1) ** 2)
+        x = (x * corners).where(sparse, x.lerp(corners.to(dtype), pull))
+        return x.view(count, *self.oracle.shape)
+
+    def probes(self, count: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        """Varied inputs, half of them moved close to a row of the attacker's, if it has any."""
+        x = self.varied_inputs(count, dtype)
+        if self.data:
+            near = x[1::2].flatten(1)
+            rows = self.data[torch.randint(len(self.data), (len(near),))].x.flatten(1).to(dtype)
+            near.copy_(rows.lerp(near, 0.003 * 100 ** torch.rand(len(near), 1, dtype=dtype)))
+        return x
+
+
+def listed(classes: Collection[int]) -> str:
+    """
+    >>> listed({3, 1}), listed(range(12))
+    ('1, 3', '0, 1, 2, 3, 4, 5, 6, 7, 8, 9 and 2 more')
+    """
+    return ", ".join(map(str, sorted(classes)[:10])) + f" and {len(classes) - 10} more" * (len(classes) > 10)
 
 
 class Extractor(Protocol):

@@ -10,13 +10,11 @@ from advua.core.samples import Samples
 _MOST_ROWS = 8000  # that stand for the data
 
 
-def typical_rows(model: Classifier, data: Samples, asked: Tensor, count: int) -> Tensor:
-    """Each in turn brings the rest nearest to an answered row, in the model's features (facility location).
+def typical_rows(model: Classifier, data: Samples, free: Tensor, asked: Tensor, count: int) -> Tensor:
+    """Of the rows in `free`, each in turn brings the rest nearest to an answered row, in the model's features.
 
     Past a thousand rows, or half of the data, the choice is left to chance.
     """
-    free = torch.randperm(len(data))
-    free = free[~torch.isin(free, asked)]
     rows, chosen = free[:_MOST_ROWS], torch.zeros(len(free), dtype=torch.bool)
     features, known = (model.embed(data, each).cpu() for each in (rows, asked[:_MOST_ROWS]))
     features, known = (F.normalize(each - features.mean(0)) for each in (features, known))

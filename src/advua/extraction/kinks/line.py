@@ -45,7 +45,7 @@ class Line:
             if not [piece for piece in unsafe if self._measure(pieces, piece, steps[piece] / 4)]:
                 break
             units, kinks = self._solve(pieces, groups)
-        return units[fresh[kinks]]
+        return units[fresh[kinks] & units.sound]
 
     def _measure(self, pieces: Pieces, piece: int, step: float | None = None) -> bool:
         """In the middle of the piece; a long one is entered only so far."""

@@ -13,8 +13,8 @@ def signed(units: Units, jacobian: Jacobian, precision: float, room: int) -> tup
     """Turn each unit the right way round, and add two for each direction in which the logits are linear besides.
 
     As relu(z) = (|z| + z) / 2, what a Jacobian holds beyond the kinks is linear in the signs. Units that are always
-    on leave a rest, which relu(z) - relu(-z) carries. Also return the number of its directions,
-    which is at most the `room` that the target has for such units.
+    on leave a rest, as do more signs than equations; relu(z) - relu(-z) carries it. Also return the number of its
+    directions, which is at most `room`.
     """
     sides = np.sign(units.inputs(jacobian.point))
     rest = 2 * jacobian.matrix - (units.outgoing.T * sides) @ units.incoming

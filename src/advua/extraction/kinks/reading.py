@@ -40,7 +40,7 @@ class Reading:
         while idle < _MOST_IDLE_LINES and not self.is_exact:
             line, idle = Line(oracle, self.precision), idle + 1
             # A network of more layers or of smooth units bends everywhere, and must not use up the budget.
-            pieces = line.search(min(oracle.left // 2, 100 + 30 * self.hidden))
+            pieces = line.search(min(3 * oracle.left // 4, 100 + 30 * self.hidden))
             if pieces and len(pieces.kinks) > 2 * self.hidden + 4:
                 return
             if not pieces or (fresh := line.units(pieces, known)) is None:
@@ -65,7 +65,10 @@ class Reading:
         self.cut_short = oracle.left <= 2 * oracle.width + 100
 
     def _try(self, units: Units, jacobian: Jacobian) -> None:
-        turned, always_on = signed(units, jacobian, self.precision, self.hidden - len(units))
-        copy = network(turned, np.concatenate(self.x), np.concatenate(self.logits))
-        if (error := error_of(copy, self.checks)) < self.error:
-            self.copy, self.found, self.error, self.always_on = copy, len(units), error, always_on
+        """The target's own width first: a linear rest may be mere rounding."""
+        for room in (self.hidden - len(units), len(jacobian.matrix)):
+            if not self.is_exact:
+                turned, always_on = signed(units, jacobian, self.precision, room)
+                copy = network(turned, np.concatenate(self.x), np.concatenate(self.logits))
+                if (error := error_of(copy, self.checks)) < self.error:
+                    self.copy, self.found, self.error, self.always_on = copy, len(units), error, always_on

@@ -39,7 +39,8 @@ def sharpened(oracle: Oracle, rough: Units) -> tuple[Units, Jacobian] | None:
     flipped = {end: np.where(np.arange(count) < end, sides, -sides) for end in (0, *(end for _, end in groups))}
     jacobians = {end: Jacobian.at(oracle, placed(inputs), step) for end, inputs in flipped.items()}
     incoming = np.concatenate([incoming_weights(bends[a:b], jacobians[a], jacobians[b]) for a, b in groups])
-    return Units(incoming, -(incoming * (crossings + kinks * moves)).sum(1), bends), jacobians[0]
+    units = Units(incoming, -(incoming * (crossings + kinks * moves)).sum(1), bends)
+    return units[units.sound], jacobians[0]
 
 
 def confirmed(oracle: Oracle, units: Units) -> Units:

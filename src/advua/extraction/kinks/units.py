@@ -33,6 +33,12 @@ class Units:
     def inputs(self, x: Array) -> Array:
         return x @ self.incoming.T + self.bias
 
+    @property
+    def sound(self) -> Array:
+        """A kink that is only noise gives weights that overflow."""
+        sound: Array = (abs(np.column_stack([*vars(self).values()])) < 1e100).all(1)
+        return sound
+
     def unlike(self, others: Units) -> Units:
         """Those that switch on another plane than any of `others`."""
         mine, theirs = self.normalized(), others.normalized()
@@ -82,5 +88,5 @@ def incoming_weights(bends: Array, before: Jacobian, after: Jacobian) -> Array:
 
 
 def lengths(rows: Array) -> Array:
-    length: Array = np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300)
+    length: Array = np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-100)
     return length

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from advua.extraction.answers import Answers
 from advua.extraction.linear.equations import Equations, check_size, constant
-from advua.extraction.task import Theft
+from advua.extraction.task import Theft, listed
 
 _LINES_PER_WEIGHT = 1.5  # with just one, the equations would magnify their errors
 _MOST_HALVINGS = 20  # float32 resolves little more
@@ -29,13 +29,15 @@ class Boundaries:
         oracle = self.oracle
         share = oracle.used + min(oracle.left // 25, 20 * (oracle.width + 1))
         while oracle.left and (len(self.anchors) < 2 or oracle.used < share):
-            self._ask(self._probes(min(_PROBES, oracle.left, 1 + oracle.budget // 8)))
+            self._probe()
         while len(self.anchors) > 1 and oracle.left > 1:
             check_size(self.method, len(self.anchors), oracle.width)
             # A line serves both of its classes and has two equations; of two classes, one's weights are free.
             each = 4 * _LINES_PER_WEIGHT * (oracle.width + 1) * (1 - 1 / len(self.anchors))
             lacking = {label: max(0, int(each) - self.equations.count(label)) for label in self.anchors}
             if not (lines := -(-sum(lacking.values()) // 4)):
+                if self._rare_class_shows(keep=int(each * _MOST_HALVINGS / 4)):
+                    continue
                 break
             halvings = max(0, min(_MOST_HALVINGS, int(oracle.left / lines / 1.1) - 1))
             count = min(-(-lines // 4), oracle.batch, oracle.left // (halvings + 1))
@@ -49,8 +51,8 @@ class Boundaries:
             label = next(iter(self.anchors), 0)
             missed.append(f"No boundary was found in {oracle.used} queries, so the copy always answers {label}.")
             return constant(label, oracle.classes, oracle.width)
-        if unseen := sorted({*range(oracle.classes)} - {*seen}):
-            missed.append(f"No boundary was found for the classes {unseen}, so the copy never gives them.")
+        if unplaced := {*self.anchors} - {*seen}:
+            missed.append(f"No boundary was found for the classes {listed(unplaced)}, so the copy never gives them.")
         weights = (len(seen) - 1) * (oracle.width + 1)
         if oracle.budget < 12 * _LINES_PER_WEIGHT * weights:
             missed.append(
@@ -67,10 +69,17 @@ class Boundaries:
         return copy
 
     def _probes(self, count: int) -> Tensor:
-        x = self.theft.varied_inputs(count, torch.float64).flatten(1)
-        if data := self.theft.data:
-            x[::4] = x[::4].lerp(data[torch.randint(len(data), (len(x[::4]),))].x.flatten(1).double(), 0.9)
-        return x
+        return self.theft.probes(count, torch.float64).flatten(1)
+
+    def _probe(self) -> None:
+        self._ask(self._probes(min(_PROBES, self.oracle.left, 1 + self.oracle.budget // 8)))
+
+    def _rare_class_shows(self, keep: int) -> bool:
+        """Look for a class that is still lacking, with all but `keep` of the queries."""
+        seen = len(self.anchors)
+        while self.oracle.left > keep and len(self.anchors) == seen < self.oracle.classes:
+            self._probe()
+        return len(self.anchors) > seen
 
     def _ask(self, x: Tensor) -> Tensor:
         self.hear(answers := self.oracle(x))
