@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from conftest import ROOT
 from stealing import compare, network, steal
 from torch import nn
 
@@ -140,3 +141,9 @@ def test_labels_may_show_a_new_class_at_any_time():
     options = {"input_dim": 3, "queries": 200, "data": rows, "steps": 10}
     stolen = advua.extract(lambda x: (1000 * x[:, 0] ** 9).long() // 20, "semi_supervised", seed=1, **options)
     assert stolen.model(rows).shape[1] == int(1000 * rows[:, 0].max() ** 9) // 20 + 1
+
+
+def test_the_manuals_example_runs():
+    page = (ROOT / "docs" / "extraction.md").read_text(encoding="utf-8")
+    exec(page.partition("```python")[2].partition("```")[0], names := {})
+    assert (names["stolen"].missed, names["pictures"].shape) == ([], (5, 100))

@@ -1,5 +1,6 @@
 """Trials of one method, and of its baselines, against a model that we hold."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -41,8 +42,8 @@ class Interface:
         check_choice("oracle.precision", self.precision, _TYPES)
 
     def __str__(self) -> str:
-        names = {"rounded": f"rounded to {self.decimals}", "top_k": f"top {self.top_k}"}
-        return names.get(self.answers, self.answers) + ", float64" * (self.precision == "float64")
+        names = {"rounded": f"{self.decimals}-decimal probabilities", "top_k": f"top-{self.top_k} probabilities"}
+        return "float64 " * (self.precision == "float64") + names.get(self.answers, self.answers)
 
     def computing(self, model: Classifier) -> Classifier:
         return clone(model).to(_TYPES[self.precision])
@@ -104,6 +105,8 @@ class Trials:
         figures, pictures = assessor(stolen.model.to(self.device))
         row = {"method": name + " (pretrained)" * bool(getattr(method, "pretrained", None)), "queries": stolen.queries}
         row |= figures | {"trial": trial, "allowed": self.queries, "answers": str(self.interface)}
+        if self.interface.answers == "labels":  # they give no scale
+            row["logit_error"] = math.nan
         if unlearner:
             lost = assessor.accuracy(target) - assessor.accuracy(service.model)
             row |= {"forgotten": service.forgot, "accuracy_drop": lost}

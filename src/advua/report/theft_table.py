@@ -7,7 +7,7 @@ from advua.report.table import Summary, align, swept_settings
 _PERCENT = {
     "accuracy": "accuracy",
     "fidelity": "fidelity",
-    "uniform_fidelity": "on uniform inputs",
+    "uniform_fidelity": "uniform fidelity",
     "transfer_success": "transfer",
     "accuracy_drop": "target's accuracy lost",
 }

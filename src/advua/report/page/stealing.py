@@ -17,12 +17,12 @@ from advua.report.theft_table import target_name
 
 _NAMING = ["dataset", "target", "answers", "method", "condition"]
 _SHOWN = ["dataset", "target", "answers", "extraction"]  # a condition names only what these leave open
-_FIGURES = {"accuracy": "accuracy", "fidelity": "fidelity", "uniform_fidelity": "fidelity on uniform inputs"}
+_FIGURES = {"accuracy": "accuracy", "fidelity": "fidelity", "uniform_fidelity": "uniform fidelity"}
 _USES = {
-    "transfer_success": "broken from the copy",
-    "direct_success": "from the target itself",
-    "noise_success": "by noise",
-    "inversion_match": "classes that inversion shows",
+    "transfer_success": "transfer",
+    "direct_success": "direct",
+    "noise_success": "noise",
+    "inversion_match": "inversion",
 }
 _NEAR = 0.05  # a network counts as one of the lecture's if its size is within this share
 
@@ -50,7 +50,9 @@ def gather_thefts(runs: Sequence[Run]) -> pd.DataFrame:
 
 def stealing_sections(rates: pd.DataFrame) -> list[Section]:
     numbers = rates.assign(published=[_published(rate) for rate in rates.itertuples()]).drop(columns="baseline")
-    names = numbers[_NAMING].assign(queries=[f"{count:,.0f}" for count in numbers.queries])
+    varying = [name for name in _NAMING if name == "method" or numbers[name].nunique() > 1]
+    common = _title(numbers.iloc[0], [name for name in _NAMING if name not in varying])
+    names = numbers[varying].assign(queries=[f"{count:,.0f}" for count in numbers.queries])
     copies = names.assign(**{title: cells(numbers, name, 2) for name, title in _FIGURES.items()})
     copies["logit error"] = ["" if pd.isna(error) else f"{error:.2g}" for error in numbers.logit_error]
     copies["target's accuracy"] = cells(numbers[["target_accuracy"]], "target_accuracy", 2)
@@ -62,12 +64,15 @@ def stealing_sections(rates: pd.DataFrame) -> list[Section]:
         "Published figures are Table 2's and the lecture's, on their own models."
     )
     text = (
-        "Adversarial examples are made on the copy by PGD-20, for test rows that the target gets right, and tried on "
-        "the target. Inversion shows a class if its picture is most like that class's own mean row."
+        "Of the test rows that the target gets right, the share that it gets wrong under PGD-20 made on the copy "
+        "(transfer), made on the target (direct), and under noise of the same size. Inversion is the share of the "
+        "classes whose picture is most like their own mean row."
     )
-    labels = len(telling(numbers[_NAMING]).columns)
+    labels = len(varying)
     return [
-        Section("Model stealing", "", _curves(rates), [Table("stealing", caption, numbers, telling(copies), labels)]),
+        Section(
+            "Model stealing", common, _curves(rates), [Table("stealing", caption, numbers, telling(copies), labels)]
+        ),
         Section(
             "What the copy is good for",
             text,
