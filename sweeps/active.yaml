@@ -1,5 +1,8 @@
 # @package _global_
 # Chosen queries against random ones, as the budget doubles.
+defaults:
+  - override /extraction: retraining
+
 trials: ${by_recipe:3,10}
 hydra:
   mode: MULTIRUN

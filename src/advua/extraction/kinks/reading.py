@@ -33,7 +33,7 @@ class Reading:
     def is_exact(self) -> bool:
         """As far as the oracle's arithmetic allows."""
         size = float(self.checks.logits.nan_to_num().abs().max())
-        return self.error < max(1e-7, 1000 * self.precision * size, 1e-10 * size)
+        return self.error < max(1e-7, 3000 * self.precision * size, 1e-10 * size)
 
     def run(self) -> None:
         oracle, known, idle = self.oracle, None, 0
@@ -57,12 +57,18 @@ class Reading:
                 idle = 0
                 continue
             self._try(known, jacobian)
-            for _ in range(2):
-                if not self.is_exact and (again := sharpened(oracle, known)):
-                    self._try(*again)
-                    known = again[0]
-            known = confirmed(oracle, known) if not self.is_exact else known
+            known = self._sharpen(known)
         self.cut_short = oracle.left <= 2 * oracle.width + 100
+
+    def _sharpen(self, known: Units) -> Units:
+        """One misread unit can spoil the others, so the new ones are kept only if they give a better copy."""
+        while not self.is_exact and (again := sharpened(self.oracle, known)):
+            before = self.error
+            self._try(*again)
+            if self.error > before / 2:
+                return confirmed(self.oracle, known)
+            known = again[0]
+        return known
 
     def _try(self, units: Units, jacobian: Jacobian) -> None:
         """The target's own width first: a linear rest may be mere rounding."""

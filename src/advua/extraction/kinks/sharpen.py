@@ -16,7 +16,7 @@ def sharpened(oracle: Oracle, rough: Units) -> tuple[Units, Jacobian] | None:
     rough, count, center = rough.normalized(), len(rough), np.full(oracle.width, 0.5)
     if not 0 < count <= oracle.width or oracle.left < _cost(rough, oracle.width):
         return None
-    moves = np.linalg.pinv(rough.incoming, rcond=1e-4).T  # each changes one unit's input by 1, and no other's
+    moves = np.linalg.pinv(rough.incoming, rcond=1e-3).T  # each changes one unit's input by 1, and no other's
 
     def placed(inputs: Array) -> Array:
         return center + (inputs - rough.inputs(center)) @ moves
@@ -49,7 +49,7 @@ def confirmed(oracle: Oracle, units: Units) -> Units:
         return units
     unit, votes = units.normalized(), np.zeros(len(units))
     for _ in range(3):
-        x = 0.5 + torch.randn(unit.incoming.shape, dtype=torch.float64).numpy()
+        x = 0.5 + 3 * torch.randn(unit.incoming.shape, dtype=torch.float64).numpy()
         x -= ((x * unit.incoming).sum(1) + unit.bias)[:, None] * unit.incoming
         across = np.stack([x + side * _ACROSS * unit.incoming for side in (-1, 0, 1)])
         logits = oracle(torch.from_numpy(across).flatten(0, 1)).logits.numpy().reshape(3, len(units), -1)

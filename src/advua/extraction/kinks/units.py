@@ -43,7 +43,7 @@ class Units:
         """Those that switch on another plane than any of `others`."""
         mine, theirs = self.normalized(), others.normalized()
         cosines = mine.incoming @ theirs.incoming.T
-        same = (abs(cosines) > 0.99) & (abs(mine.bias[:, None] - np.sign(cosines) * theirs.bias) < 0.1)
+        same = (abs(cosines) > 0.95) & (abs(mine.bias[:, None] - np.sign(cosines) * theirs.bias) < 0.3)
         return self[~same.any(1)]
 
     def normalized(self) -> Units:
