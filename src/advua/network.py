@@ -62,7 +62,8 @@ def surrogate_configs(config: DictConfig) -> dict[str, DictConfig]:
             raise InputError(f"surrogates.{name} names no model. Add one, as in +model@surrogates.{name}=resnet18.")
         own: dict[str, Any] = {"checkpoint": None, "checkpoint_key": None, "normalize": {"mean": None, "std": None}}
         given = {key: model.pop(key) for key in (*own, "seed") if key in model}
-        own |= {"model": model, "trainer": plain(config.trainer), "seed": derive_seed(config.seed, "surrogate", name)}
+        own |= {"model": model, "seed": derive_seed(config.seed, "surrogate", name)}
+        own |= {group: plain(config[group]) for group in ("trainer", "training")}
         found[name] = surrogate = cast(DictConfig, OmegaConf.merge(own, given))
         if surrogate.checkpoint is not None:
             surrogate.trainer.max_epochs = 0
