@@ -1,9 +1,10 @@
 import json
+import shutil
 from collections import defaultdict
 
 import pandas as pd
 import pytest
-from conftest import assert_one_message, wandb_records
+from conftest import ROOT, assert_one_message, wandb_records
 
 from advua import InputError
 from advua.config import CONF, build
@@ -110,3 +111,10 @@ def test_the_page_keeps_conditions_apart_and_says_what_was_missed(stolen, tmp_pa
 def test_a_mistake_is_named_before_training(configure, overrides, words):
     with pytest.raises(InputError, match=words):
         TheftJob(configure(*overrides))
+
+
+def test_an_extraction_stored_by_0_5_0_opens(tmp_path):
+    job = shutil.copytree(ROOT / "tests/stored/0.5.0", tmp_path / "job")
+    assert "lowd_meek makes a copy" in write_report(job).read_text()
+    stored, shown = (pd.read_csv(job / name) for name in ("extraction.csv", "report-files/stealing.csv"))
+    assert shown.accuracy[0] == pytest.approx(stored.accuracy[0])
