@@ -31,7 +31,7 @@ class TheftJob:
     """Building it checks all that can be checked without training."""
 
     def __init__(self, config: DictConfig, ranks: Ranks | None = None, bars: bool = True) -> None:
-        self.config, self.progress, self.bars = config, Progress.of(config), bars
+        self.config, self.progress = config, Progress.of(config)
         options = job_options(config, ranks, bars)
         if len(options["devices"]) * config.trainer.get("num_nodes", 1) > 1:
             raise InputError("An extraction runs on one device. Set trainer.devices=1; a sweep's jobs share them out.")

@@ -103,9 +103,9 @@ class Learner:
 class Lesson:
     """Answers as a loss on a student's logits."""
 
-    def __init__(self, answers: Answers, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
-        self.x, self.labels = answers.x.to(device, dtype), answers.labels.to(device)
-        self.bounds = None if answers.kind == "labels" else [side.to(device, dtype) for side in answers.bounds]
+    def __init__(self, answers: Answers, device: torch.device) -> None:
+        self.x, self.labels = answers.x.to(device, torch.float32), answers.labels.to(device)
+        self.bounds = None if answers.kind == "labels" else [side.to(device, torch.float32) for side in answers.bounds]
 
     def draw(self, count: int) -> Tensor:
         """Never one row alone, which BatchNorm cannot take."""
@@ -118,7 +118,7 @@ class Lesson:
         told = (torch.logaddexp(*(side[rows] for side in self.bounds)) / _TEMPERATURE).softmax(1)
         return _TEMPERATURE * F.cross_entropy(logits / _TEMPERATURE, F.pad(told, (0, logits.shape[1] - told.shape[1])))
 
-    def loss(self, logits: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
+    def loss(self, logits: Tensor, rows: Tensor | slice) -> Tensor:
         """Cross-entropy on labels; else how far the log-probabilities lie outside of what the answers allow."""
         if self.bounds is None:
             return F.cross_entropy(logits, self.labels[rows])

@@ -14,7 +14,7 @@ from advua.core.classifier import Classifier
 from advua.core.copies import clone
 from advua.core.protocols import Unlearner, UnlearningMethod
 from advua.core.samples import Request, Samples
-from advua.core.seeds import derive_seed, stream
+from advua.core.seeds import derive_seed
 from advua.data.splits import Splits
 from advua.extraction.assess import Assessor
 from advua.extraction.extract import steal
@@ -23,6 +23,7 @@ from advua.extraction.serve import FORMS, logits_of, serve
 from advua.extraction.student import is_picture
 from advua.extraction.task import Extractor, Theft
 from advua.study.gallery import picture
+from advua.study.pool import held_rows
 from advua.study.settings import Settings
 from advua.study.steps import Steps
 
@@ -94,7 +95,7 @@ class Trials:
         unlearner = self.unlearning.prepare(target, self.data.train, seed, self.progress) if self.unlearning else None
         methods = {name: self.method} | getattr(self.method, "baselines", {})
         cases = [(trial, *named) for trial in range(self.settings.trials) for named in methods.items()]
-        return steps.each("Steal", "copy" * (len(cases) > 2), cases, partial(self._row, target, unlearner, assessor))
+        return steps.each("Steal", "", cases, partial(self._row, target, unlearner, assessor))
 
     def _row(
         self, target: Classifier, unlearner: Unlearner | None, assessor: Assessor, case: tuple[int, str, Extractor]
@@ -122,11 +123,8 @@ class Trials:
 
     def _theft(self, target: Classifier, unlearner: Unlearner | None, trial: int) -> tuple[Theft, _Service]:
         """Made-up queries say little about a model of pictures, so there the attacker always holds some inputs."""
-        train, pool = self.data.train, self.settings.pool
-        if isinstance(pool, float | int):
-            order = torch.randperm(len(train), generator=stream(self.settings.seed, "pool", trial))
-            pool = order[: max(1, round(pool * len(train)))].sort().values.tolist()
-        rows, own = torch.tensor(pool), None
+        train, own = self.data.train, None
+        rows = held_rows(self.settings, len(train), trial)
         if getattr(self.method, "needs_data", False) or is_picture(self.data.shape):
             own = train if len(rows) == len(train) else train[rows]
             own = Samples(own.stored, own.y if self.unlearning else torch.full_like(own.y, -1))

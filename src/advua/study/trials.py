@@ -26,6 +26,7 @@ from advua.study.gallery import CANDIDATES, examples
 from advua.study.maps import maps
 from advua.study.neighborhood import sparsity
 from advua.study.plan import Plan, Proposal
+from advua.study.pool import held_rows
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.sources import trace
@@ -140,10 +141,7 @@ class Study:
 
     def pool(self, trial: int) -> Tensor:
         """The training rows that the attacker holds in this trial."""
-        if isinstance(self.settings.pool, Sequence):
-            return torch.tensor(sorted(self.settings.pool))
-        order = torch.randperm(len(self.train), generator=stream(self.settings.seed, "pool", trial))
-        return order[: self.settings.pool_size(len(self.train))].sort().values
+        return held_rows(self.settings, len(self.train), trial)
 
     def _attackable(self, network: nn.Module, head: str | None = None, certify: bool = False) -> Classifier:
         model = Classifier.copy_of(network, self.test[:2].x, head)

@@ -121,7 +121,8 @@ class PieceSearch:
         inside &= np.diff(corners)[lone] == 1
         wanted[lone[inside]] = meeting[inside]
         # A zigzag of two kinks can put that point on both lines too, but not the points just beside it.
-        bends = abs(self._slopes(corners)[lone + 1] - self._slopes(corners)[lone - 1]).max(1).clip(1e-300)
+        slopes = self._slopes(corners)
+        bends = abs(slopes[lone + 1] - slopes[lone - 1]).max(1).clip(1e-300)
         aside = np.minimum(
             30 * self._tolerance(meeting) / bends, np.minimum(meeting - left[lone], right[lone] - meeting) / 2
         )

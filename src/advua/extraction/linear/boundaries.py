@@ -53,14 +53,13 @@ class Boundaries:
             return constant(label, oracle.classes, oracle.width)
         if unplaced := {*self.anchors} - {*seen}:
             missed.append(f"No boundary was found for the classes {listed(unplaced)}, so the copy never gives them.")
-        weights = (len(seen) - 1) * (oracle.width + 1)
+        copy, weights = self.equations.solve(oracle.classes), (len(seen) - 1) * (oracle.width + 1)
         if oracle.budget < 12 * _LINES_PER_WEIGHT * weights:
             missed.append(
                 f"The boundaries are rough: {oracle.budget:,} queries are too few for {weights:,} weights, which need "
                 f"about {round(20 * _LINES_PER_WEIGHT * weights):,}."
             )
-            return self.equations.solve(oracle.classes)
-        copy = self.equations.solve(oracle.classes)
+            return copy
         agreed = torch.cat([copy(x).argmax(1) == label for label, x in self.anchors.items()]).double().mean()
         if agreed < _LINEAR:
             missed.append(
