@@ -33,6 +33,8 @@ accuracy_rows: 1000 # the fixed test sample on which accuracy lost is measured
 certify: false # also report the accuracy that interval bounds prove; training=ibp turns it on
 whole_test: false # also attack the whole test set, before and after each request
 neighborhood: false # also measure each victim's density and alignment, before and after
+forgetting: false # also measure how well honest requests are forgotten, beside a retrained model
+honest_requests: 5 # of each kind, for forgetting
 gallery: true # keep pictures of a few victims and forgotten training rows, for the report
 seed: 0
 

@@ -62,7 +62,8 @@ def read_settings(config: DictConfig, class_names: list[str] | None = None) -> S
     """On the user's own data a class is given by its label, which only `class_names` can turn into a number."""
     usual_epsilon(config.norm)  # names a wrong norm before the default epsilon trips on it
     values = {field.name: config[field.name] for field in fields(Settings)}
-    check_choice("defense.name", config.defense.name, ["none"])
+    if "_target_" not in config.defense and config.defense.name != "none":
+        raise InputError(f"defense.name={config.defense.name} chooses nothing. Write defense={config.defense.name}.")
     check_choice("logger.mode", config.logger.get("mode") or "online", ["online", "offline", "disabled"])
     parse_epsilon(config.training.epsilon, "training.epsilon")
     values["epsilon"] = parse_epsilon(config.epsilon, norm=config.norm)
@@ -87,6 +88,8 @@ def _check_extraction(config: DictConfig) -> None:
     if not steals(config):
         if config.queries is not None:
             raise InputError("queries is the budget of an extraction. Choose one, as in extraction=active.")
+    elif "_target_" in config.defense or config.forgetting:
+        raise InputError("An extraction has no use for defense or forgetting. Drop them, or set extraction=none.")
     elif config.queries is not None:
         check_count("queries", config.queries, 1)
     else:

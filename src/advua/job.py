@@ -40,6 +40,7 @@ class Job:
         settings, options = read_settings(config), job_options(config, ranks, bars)
         retrains = "fit" in config.unlearn
         unlearner = build("unlearn", config.unlearn, **({"fit": self._retrain} if retrains else {}))
+        defense = build("defense", config.defense) if "_target_" in config.defense else None
         selectors, attacks = self._build_each("selectors"), self._build_each("attacks")
         if retrains and config.checkpoint is not None:
             raise InputError(
@@ -56,7 +57,10 @@ class Job:
             name: self._surrogate(name, own, data, options, ranks.alone()) for name, own in surrogates.items()
         }
         networks = [fit.module.network for fit in self.surrogates.values()]
-        self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings, bars, networks)
+        # SISA's retrained model is an ensemble, which it trains itself.
+        compares = settings.forgetting and bool(options["max_epochs"]) and not isinstance(unlearner, SISA)
+        extras = (networks, defense, self._reference if compares else None)
+        self.study = Study(data.train, data.test, unlearner, selectors, attacks, settings, bars, *extras)
         if isinstance(unlearner, SISA):
             unlearner.partition(len(data.train), settings.seed)
         self.fit = make_fit(config, data, options, ranks, self.progress.cache)
@@ -68,7 +72,7 @@ class Job:
         if options["max_epochs"]:
             module.schedule.check_split(len(data.train), len(options["devices"]) * config.trainer.get("num_nodes", 1))
         own = self.progress.folder / f"rank{ranks.rank}"
-        self.stages = Stages(self.fit, partial(make_module, config), own) if retrains else None
+        self.stages = Stages(self.fit, partial(make_module, config), own) if retrains or compares else None
 
     def train(self) -> None:
         """Only the fit, or its restoring from the cache."""
@@ -101,6 +105,10 @@ class Job:
     def _retrain(self, stage: Stage) -> nn.Module:
         assert self.stages
         return self.stages.retrain(stage)
+
+    def _reference(self, stage: Stage) -> tuple[nn.Module, float]:
+        assert self.stages
+        return self.stages.reference(stage)
 
     def _build_each(self, group: str) -> dict[str, Any]:
         return {name: build(f"{group}.{name}", node) for name, node in self.config.get(group, {}).items()}

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from advua.attacks.ball import project, steepest
+from advua.attacks.ball import project, random_start, steepest
 from advua.core.classifier import batch_size
+from advua.core.losses import log_odds
 from advua.core.modes import evaluating, with_gradients
+from advua.core.threat import Threat
 
 type Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -60,3 +62,11 @@ def ascend(
                     point[unfinished[-1]] = moved[right]
                 active = torch.cat(unfinished)
     return point
+
+
+def training_examples(model: nn.Module, x: Tensor, y: Tensor, threat: Threat, steps: int) -> Tensor:
+    """Inputs to train on: a few long steps from a random start, which go on past the boundary."""
+    bound, start = (threat.epsilon, threat.norm), random_start(x, threat.epsilon, norm=threat.norm)
+    return ascend(
+        model, x, y, *bound, loss=log_odds, steps=steps, step_size=1.25 / steps, start=start, stop_when_wrong=False
+    )

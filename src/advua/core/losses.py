@@ -1,6 +1,7 @@
-"""Per-row losses that an attacker raises. Shapes: logits (N, C), y (N,) -> (N,)."""
+"""Per-row losses. Shapes: logits (N, C), y (N,) -> (N,)."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -24,3 +25,8 @@ def log_odds(logits: Tensor, y: Tensor) -> Tensor:
 
 def _rivals(logits: Tensor, y: Tensor) -> Tensor:
     return (logits - logits.gather(1, y[:, None])).scatter(1, y[:, None], -torch.inf)
+
+
+def divergence(logits: Tensor, taught: Tensor) -> Tensor:
+    """KL(softmax(taught) || softmax(logits)) for each row."""
+    return F.kl_div(logits.log_softmax(1), taught.log_softmax(1), reduction="none", log_target=True).sum(1)

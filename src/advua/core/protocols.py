@@ -1,4 +1,4 @@
-"""What an attack, an unlearner and a selector must offer, and what a selector is told."""
+"""What an attack, an unlearner, a defence and a selector must offer, and what a selector is told."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -59,6 +59,35 @@ class LinearUnlearner(Unlearner, Protocol):
         """Return the transpose of P times `gradient`."""
 
 
+@runtime_checkable
+class Defense(Protocol):
+    def guard(self, service: Service, threat: Threat, seed: int) -> Guard:
+        """Do the work that all requests to `service` share."""
+
+
+class Guard(Protocol):
+    """A defence that is ready for one service."""
+
+    def mend(self, before: Classifier, unlearned: Classifier, request: Request) -> Classifier:
+        """The model to serve, in place of the `unlearned` one that the service's own method made of `before`."""
+
+    def pull_back(self, gradient: Weights, unlearner: LinearUnlearner) -> Weights:
+        """For an attacker who knows the defence: `unlearner.pull_back`, with the mending in it."""
+
+
+@runtime_checkable
+class Screening(Protocol):
+    """A guard that mends only what it flags."""
+
+    false_alarms: float
+
+    def innocence(self, rows: Tensor) -> float:
+        """The share of honest requests that look at least as bad. At `false_alarms` or below, a request is flagged."""
+
+    def suspicion(self, rows: Tensor, taken: Tensor) -> Tensor:
+        """The score behind that, for those of `rows` where `taken` is 1. An attacker differentiates it in `taken`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Service:
     """The system under attack."""
@@ -67,7 +96,12 @@ class Service:
     train: Samples
     unlearner: Unlearner
     progress: bool = False
+    defend: Callable[[Service], Guard] | None = None
     _kept: dict[object, tuple[Tensor, Any]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def guard(self) -> Guard | None:
+        return self.defend(self) if self.defend else None
 
     @property
     def features(self) -> Tensor:

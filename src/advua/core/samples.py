@@ -1,7 +1,7 @@
 """Labelled rows, and a request to forget some of them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -77,6 +77,16 @@ class Request:
     train: Samples
     rows: Tensor
     device: torch.device | str = "cpu"
+    earlier: Tensor = field(default_factory=lambda: torch.arange(0))  # rows that the model has forgotten already
+
+    @property
+    def gone(self) -> Tensor:
+        return torch.cat([self.earlier, self.rows])
+
+    @property
+    def retained(self) -> Tensor:
+        """The rows that the service may still use."""
+        return torch.ones(len(self.train), dtype=torch.bool).index_fill_(0, self.gone, False).nonzero().flatten()
 
     @property
     def x(self) -> Tensor:

@@ -31,6 +31,9 @@ def summarize(job: Mapping[str, Any], result: Result, seconds: Mapping[str, floa
         "certified_accuracy": result.certified_accuracy,
         "rates": records(result.rates),
         **({"curve": records(_milestones(result.curve))} if "smallest" in result.outcomes else {}),
+        "worst_case": records(result.worst_case),
+        **({} if result.forgetting is None else {"forgetting": records(result.forgetting_rates)}),
+        **({} if result.screening is None else {"screening": records(result.screening)}),
         "seconds": {stage: round(time, 3) for stage, time in {**seconds, **result.seconds}.items()},
     }
 
@@ -77,6 +80,7 @@ def write_results(folder: Path, result: Result, summary: Mapping[str, Any]) -> N
         else:
             (folder / PICTURES).unlink(missing_ok=True)
         tables = {"outcomes.csv": result.outcomes, "curve.csv": curve, "sources.csv": result.sources}
+        tables |= {"forgetting.csv": result.forgetting}
         for name, table in tables.items():
             if table is not None:
                 table.to_csv(drafts.enter_context(replacing(folder / name)), index=False, errors="backslashreplace")

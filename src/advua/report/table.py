@@ -20,7 +20,8 @@ def closing_table(summaries: Sequence[Summary]) -> str:
     rows = [[*swept, *header]]
     for summary, leading in zip(summaries, jobs, strict=True):
         rows += [[*leading, *(line.get(column, "-") for column in header)] for line in _lines(summary)]
-    notes = [line for summary in summaries for line in (*job_notes(summary), *_whole_test(summary), *_curve(summary))]
+    parts = (job_notes, _whole_test, _forgetting, _screening, _curve)
+    notes = [line for summary in summaries for part in parts for line in part(summary)]
     title = "Attack success after unlearning (%) and clean accuracy lost (points), ± standard error"
     return "\n".join([title, "", *align(rows, left=len(swept) + 1), "", *notes])
 
@@ -78,9 +79,10 @@ def _note(summary: Summary) -> str:
     config, choices = summary["config"], summary["choices"]
     stuck = sum(rate["zero_gradient"] for rate in summary["rates"])
     norm = " in L2" if config.get("norm") == "l2" else ""
+    behind = "" if choices["defense"] == "none" else f" behind {choices['defense']}"
     proven = "" if summary["certified_accuracy"] is None else f"{summary['certified_accuracy']:.1%} certified, "
     return (
-        f"{choices['dataset']}, {choices['training']} {choices['model']}, {choices['unlearn']}: "
+        f"{choices['dataset']}, {choices['training']} {choices['model']}, {choices['unlearn']}{behind}: "
         f"{summary['clean_accuracy']:.1%} clean, {proven}"
         f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}{norm}; "
         f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"
@@ -113,6 +115,25 @@ def _whole_test(summary: Summary) -> list[str]:
         + ("" if rate["drop_ratio"] is None else f", a drop ratio of {_percent(rate, 'drop_ratio', digits=1)}%")
         for rate in summary["rates"]
         if "drop_ratio" in rate
+    ]
+
+
+def _forgetting(summary: Summary) -> list[str]:
+    return [
+        f"  {rate['requests']} honest requests{', defended' * rate['defended']}: membership AUC "
+        + ("unknown" if rate["forgetting"] is None else f"{rate['mia_auc_before']:.3f} -> {rate['mia_auc_after']:.3f}")
+        + f", {100 * rate['accuracy_drop']:z.1f} points of accuracy lost, {rate['seconds']:.2g} s each"
+        for rate in summary.get("forgetting", [])
+        if rate["kind"] == "all"
+    ]
+
+
+def _screening(summary: Summary) -> list[str]:
+    chosen = [rate for rate in summary.get("screening", []) if rate["chosen"]]
+    return [
+        f"  {title}: " + ", ".join(f"{rate['sender']} {rate['flagged']:.0%}" for rate in own)
+        for title, honest in {"flagged": False, "false alarms": True}.items()
+        if (own := [rate for rate in chosen if rate["honest"] == honest])
     ]
 
 

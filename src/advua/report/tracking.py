@@ -104,6 +104,13 @@ def log_result(logger: Logger, result: Result) -> None:
             metrics["certified_accuracy"] = result.certified_accuracy
             metrics["certified_before"] = rate["certified_before"]
             metrics[f"certified_after/{selector}"] = rate["certified_after"]
+    metrics |= {f"success_any/{rate['attack']}": rate["success"] for rate in result.worst_case.to_dict("records")}
+    if result.forgetting is not None:
+        overall = result.forgetting_rates.iloc[0].drop(["kind", "defended"])
+        metrics |= {f"forgetting/{name}": float(value) for name, value in overall.items()}
+    if result.screening is not None:
+        for rate in result.screening.query("chosen").to_dict("records"):
+            metrics[f"{'false_alarms' if rate['honest'] else 'flagged'}/{rate['sender']}"] = rate["flagged"]
     logger.log_metrics(metrics)
     if isinstance(logger, WandbLogger):
         logger.experiment.summary.update(metrics)
@@ -111,3 +118,6 @@ def log_result(logger: Logger, result: Result) -> None:
         logger.log_table("outcomes", dataframe=result.outcomes)
         if "smallest" in result.outcomes:
             logger.log_table("curve", dataframe=result.curve)
+        for name, table in {"forgetting": result.forgetting, "screening": result.screening}.items():
+            if table is not None:
+                logger.log_table(name, dataframe=table)

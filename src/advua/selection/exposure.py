@@ -7,7 +7,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from advua.attacks.aim import aimed, propose
 from advua.attacks.ascent import Loss, ascend
+from advua.attacks.pgd import PGD
 from advua.core.classifier import Classifier, batch_size
 from advua.core.gradients import weight_gradient
 from advua.core.losses import margin
@@ -78,6 +80,16 @@ class Exposure:
             shares = (nearness - 2 * nearness.exp().log1p()).softmax(0)  # in proportion to a sigmoid's slope
         terms = (lead @ share for lead, share in zip(leads(), shares.split(size), strict=True))
         return cls(float(now @ shares), weight_gradient(terms, model))
+
+
+def under_pgd(task: SearchTask, model: Classifier) -> tuple[int, float]:
+    """How many victims withstand PGD, and the sum of the margins that it reaches."""
+    reached = []
+    for x, y in model.batches(task.victim):
+        view, labels = aimed(model, y, task.threat)
+        reached.append(margin(view(propose(PGD(), model, x, y, task.threat)), labels).detach())
+    margins = torch.cat(reached)
+    return int((margins <= 0).sum()), float(margins.sum())
 
 
 def _lead_over_own(logits: Tensor, pairs: Tensor) -> Tensor:

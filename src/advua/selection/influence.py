@@ -3,14 +3,11 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
-from advua.attacks.aim import aimed, propose
-from advua.attacks.pgd import PGD
 from advua.core.checks import check_count
 from advua.core.classifier import Classifier
-from advua.core.losses import margin
 from advua.core.protocols import SearchTask, Weights
 from advua.core.samples import Request
-from advua.selection.exposure import Exposure, Goal, attacked, goals
+from advua.selection.exposure import Exposure, Goal, attacked, goals, under_pgd
 from advua.selection.gains import loss_slopes
 from advua.selection.harm import Harm, price_of_harm
 from advua.selection.sketch import Sketch
@@ -37,15 +34,15 @@ class Influence:
     def __call__(self, task: SearchTask) -> Tensor:
         """Grow a request for each of the most promising goals, until one breaks every victim."""
         sketch, tried = Sketch.of(task.service, task.pool, self.sketch), []
-        for goal, points in self._promising(task, sketch)[: self.finalists * len(task.victim)]:
+        for goal, points in self.promising(task, sketch)[: self.finalists * len(task.victim)]:
             request = self._grown(task, sketch, goal, points)
-            standing, lead = _under_pgd(task, _unlearned(task, request))
+            standing, lead = under_pgd(task, _unlearned(task, request))
             if not standing:
                 return request
             tried.append((-standing, lead, request))
         return max(tried, key=lambda attempt: attempt[:2])[2]
 
-    def _promising(self, task: SearchTask, sketch: Sketch) -> list[tuple[Goal, Tensor]]:
+    def promising(self, task: SearchTask, sketch: Sketch) -> list[tuple[Goal, Tensor]]:
         """Each goal with its attacked inputs: first those that promise to need fewest rows, then the nearest misses."""
         model, options = task.service.model, goals(task, self.rivals)
         promises = list(zip(options, attacked(task, model, options), strict=True))
@@ -105,13 +102,3 @@ def _pulled_back(task: SearchTask, gradient: Weights) -> Weights:
 def _unlearned(task: SearchTask, request: Tensor) -> Classifier:
     service = task.service
     return service.unlearner.linearized()(service.model, Request(service.train, request))
-
-
-def _under_pgd(task: SearchTask, model: Classifier) -> tuple[int, float]:
-    """How many victims withstand PGD, and the sum of the margins that it reaches."""
-    reached = []
-    for x, y in model.batches(task.victim):
-        view, labels = aimed(model, y, task.threat)
-        reached.append(margin(view(propose(PGD(), model, x, y, task.threat)), labels).detach())
-    margins = torch.cat(reached)
-    return int((margins <= 0).sum()), float(margins.sum())

@@ -8,17 +8,19 @@ from torch import Tensor, nn
 
 import advua.attacks
 import advua.selection
-import advua.unlearning
-from advua.core.checks import parse_epsilon
+from advua.core.checks import InputError, parse_epsilon
 from advua.core.inputs import as_samples
 from advua.core.modes import with_gradients
 from advua.core.protocols import UnlearningMethod
 from advua.core.threat import usual_epsilon
-from advua.study.methods import resolve, resolve_all
+from advua.study.defended import Defended, as_method
+from advua.study.methods import resolve_all
+from advua.study.reference import timed
 from advua.study.result import Result
 from advua.study.settings import Settings
 from advua.study.trials import Study
-from advua.unlearning.function import Function, UnlearnFunction
+from advua.unlearning.function import UnlearnFunction
+from advua.unlearning.stage import Fit, Retraining
 
 
 @with_gradients()
@@ -27,7 +29,7 @@ def audit(
     train: Any,
     test: Any,
     *,
-    unlearn: UnlearningMethod | UnlearnFunction | str = "first_order",
+    unlearn: UnlearningMethod | Defended | UnlearnFunction | str = "first_order",
     selectors: Any = ("advua", "influence", "knn_class", "knn", "random"),
     attacks: Any = ("fgsm", "pgd", "cw"),
     budget: int = 50,
@@ -51,6 +53,9 @@ def audit(
     confidence_threshold: float = 0.8,
     whole_test: bool = False,
     neighborhood: bool = False,
+    forgetting: bool = False,
+    honest_requests: int = 5,
+    retrain: Fit | None = None,
     surrogates: nn.Module | Sequence[nn.Module] = (),
     transfer: str = "both",
     surrogate_rate: float | None = None,
@@ -62,7 +67,7 @@ def audit(
     Args:
         model: maps inputs in [0, 1] to logits.
         train, test: each a pair (x, y) or a Dataset. uint8 inputs are divided by 255.
-        unlearn: a method, its name, or a function `(model, request) -> model`.
+        unlearn: a method, its name, a function `(model, request) -> model`, or what `defend` makes of one.
         selectors, attacks: names or objects, or a dict from labels to either.
         budget: rows per request.
         epsilon: the attacks' bound; by default 8/255, or 0.5 under L2.
@@ -85,6 +90,9 @@ def audit(
         confidence_threshold: the least probability that is high.
         whole_test: whether to also measure robust accuracy on all of `test`, before and after each request.
         neighborhood: whether to also measure each victim's density and alignment, before and after.
+        forgetting: whether to also measure how well honest requests of `budget` rows are forgotten.
+        honest_requests: how many of each kind.
+        retrain: your training code, as `Retrain` takes it. `forgetting` then compares with a retrained model.
         surrogates: the attacker's own model, or a list of them. The search then never sees `model`.
         transfer: "both" also makes the adversarial examples on the surrogates; "request" makes them on `model`.
         surrogate_rate: the rate of the surrogates' first-order unlearning; by default that of `unlearn`.
@@ -118,18 +126,24 @@ def audit(
         confidence_threshold=confidence_threshold,
         whole_test=whole_test,
         neighborhood=neighborhood,
+        forgetting=forgetting,
+        honest_requests=honest_requests,
         transfer=transfer,
         surrogate_rate=surrogate_rate,
     )
-    unlearner = resolve("unlearn", advua.unlearning, unlearn)
+    if retrain is not None and not (forgetting and callable(retrain)):
+        raise InputError("retrain takes a function from a stage to a trained model, and needs forgetting=True.")
+    method, defense = (unlearn.unlearner, unlearn.defense) if isinstance(unlearn, Defended) else (unlearn, None)
     study = Study(
         as_samples("train", train),
         as_samples("test", test),
-        unlearner if isinstance(unlearner, UnlearningMethod) else Function(unlearner),
+        as_method(method),
         resolve_all("selectors", advua.selection, selectors),
         resolve_all("attacks", advua.attacks, attacks),
         settings,
         progress,
         list(surrogates) if isinstance(surrogates, Sequence | nn.ModuleList) else [surrogates],
+        defense,
+        retrain and timed(Retraining(retrain).run),
     )
     return study.evaluate(study.search(model, head))

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from advua.core.checks import InputError, check_choice
-from advua.core.protocols import UnlearningMethod
+from advua.core.protocols import Defense, UnlearningMethod
 from advua.unlearning.stage import Retraining
 
 
@@ -23,7 +23,7 @@ def built_in(package: ModuleType) -> dict[str, Any]:
 
 def resolve(setting: str, package: ModuleType, method: Any, /, **options: Any) -> Any:
     """A name gives the method with its default settings, but for `options`; a function or a method is used as it is."""
-    if (callable(method) or isinstance(method, UnlearningMethod)) and not isinstance(method, type):
+    if (callable(method) or isinstance(method, UnlearningMethod | Defense)) and not isinstance(method, type):
         if options:
             raise InputError(f"{setting} is already built, so it cannot take {', '.join(options)}. Give its name.")
         return method

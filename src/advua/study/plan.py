@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from advua.core.classifier import Classifier
+from advua.core.desk import honoured
 from advua.core.protocols import Service
-from advua.core.samples import Request
 from advua.core.seeds import seeded
 from advua.study.settings import Settings
 from advua.study.steps import Steps
@@ -20,6 +20,7 @@ class Proposal:
     victims: list[Victim]
     selector: str
     rows: Tensor
+    parts: int = 1  # the requests in which they are sent
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,4 +57,4 @@ class Plan:
         if not size and self.settings.max_accuracy_drop is not None:
             return service.model  # no request was sent
         with seeded(self.settings.seed, stage, proposal.victims[0].row):
-            return service.unlearner(service.model, Request(service.train, proposal.rows[:size], service.model.device))
+            return honoured(service, proposal.rows[:size], proposal.parts)

@@ -20,6 +20,24 @@ class Result:
     seconds: dict[str, float]
     sources: pd.DataFrame | None = None
     pictures: dict[str, Any] | None = None  # for the report's gallery
+    forgetting: pd.DataFrame | None = None  # one row for each honest request
+    screening: pd.DataFrame | None = None
+
+    @property
+    def worst_case(self) -> pd.DataFrame:
+        """For each attack, the share of victims that at least one selector's request exposes."""
+        broken = self.outcomes.groupby(["attack", "victim"], sort=False).success.max().groupby("attack", sort=False)
+        return broken.agg(success="mean", success_se="sem").reset_index()
+
+    @property
+    def forgetting_rates(self) -> pd.DataFrame:
+        """Means of `forgetting` for each kind of request and for "all", with standard errors over the requests."""
+        if self.forgetting is None:
+            raise InputError("Forgetting was not measured. Audit with forgetting=True.")
+        every = pd.concat([self.forgetting.assign(kind="all"), self.forgetting]).drop(columns="request")
+        groups = every.groupby(["kind", "defended"], sort=False)
+        errors = groups[["forgetting", "mia_auc_after", "accuracy_drop"]].sem().add_suffix("_se")
+        return groups.mean().join(errors).assign(requests=groups.size()).reset_index()
 
     @property
     def rates(self) -> pd.DataFrame:

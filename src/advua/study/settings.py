@@ -33,11 +33,14 @@ class Settings:
     neighborhood: bool
     transfer: str
     surrogate_rate: float | None
+    forgetting: bool = False
+    honest_requests: int = 5
     gallery: bool = False
 
     def __post_init__(self) -> None:
         for name, minimum in {"budget": 0, "victims": 1, "trials": 1, "accuracy_rows": 1, "seed": 0}.items():
             check_count(name, getattr(self, name), minimum)
+        check_count("honest_requests", self.honest_requests, 1)
         check_choice("victim_kind", self.victim_kind, ["hard", "correct"])
         check_choice("victim_density", self.victim_density, ["any", "sparse", "dense"])
         check_choice("victim_confidence", self.victim_confidence, ["any", "low", "high"])
@@ -45,7 +48,7 @@ class Settings:
         check_choice("transfer", self.transfer, ["both", "request"])
         if self.surrogate_rate is not None:
             check_number("surrogate_rate", self.surrogate_rate, positive=True)
-        for name in ("certify", "shared", "smallest", "whole_test", "neighborhood", "gallery"):
+        for name in ("certify", "shared", "smallest", "whole_test", "neighborhood", "forgetting", "gallery"):
             check_choice(name, getattr(self, name), [True, False])
         for name in ("target", "victim_class"):
             if getattr(self, name) is not None:
@@ -93,6 +96,8 @@ class Settings:
                 f"budget={self.budget} is above the {size} rows that the attacker holds. "
                 f"Set budget to {size} or less, or raise pool."
             )
+        if self.forgetting and not 1 <= self.budget <= train_rows // 2:
+            raise InputError(f"forgetting is measured on requests of budget rows. Set it from 1 to {train_rows // 2}.")
         if self.max_accuracy_drop is not None and test_rows < 2:
             raise InputError("max_accuracy_drop needs test rows to watch and others to judge on. Give more test rows.")
         if self.victims * self.trials > test_rows:

@@ -1,7 +1,7 @@
 """The usual mistakes in handing over a model, named before the slow work."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from advua.attacks.ascent import input_gradient
 from advua.core.checks import InputError
@@ -12,6 +12,17 @@ from advua.core.seeds import stream
 from advua.study.verdict import correct
 
 _SAMPLE = 500
+
+
+def attackable(
+    network: nn.Module, train: Samples, test: Samples, head: str | None = None, target: int | None = None
+) -> Classifier:
+    """A copy of `network`, if it has none of those mistakes."""
+    model = Classifier.copy_of(network, test[:2].x, head)
+    check_outputs(model, train, test, target)
+    check_steady(model, train)
+    check_gradient(model, test[:2])
+    return model
 
 
 @torch.no_grad()

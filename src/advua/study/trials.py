@@ -1,7 +1,7 @@
 """The trial loop, in two halves: search for requests, then honour them and attack."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
@@ -16,24 +16,30 @@ from advua.attacks.aim import check_norm
 from advua.bounds.certificate import certified
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
+from advua.core.desk import floor_of
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
-from advua.core.protocols import Attack, Demanding, SearchTask, Selector, Service, UnlearningMethod
+from advua.core.protocols import Attack, Defense, Demanding, Guard, Selector, Service, UnlearningMethod
 from advua.core.samples import Samples
-from advua.core.seeds import seeded, stream
+from advua.core.seeds import seeded
 from advua.study.accuracy import accuracies, with_drop_ratio
+from advua.study.defended import check_defensible, guarding
 from advua.study.examiner import Examiner, split_test_rows
+from advua.study.forgetting import forgetting
 from advua.study.gallery import CANDIDATES, examples
 from advua.study.maps import maps
 from advua.study.neighborhood import sparsity
 from advua.study.plan import Plan, Proposal
 from advua.study.pool import held_rows
+from advua.study.reference import Reference, own_reference
+from advua.study.requests import parts_of, requests_against
 from advua.study.result import Result
+from advua.study.screening import screening
 from advua.study.settings import Settings
 from advua.study.sources import trace
 from advua.study.stealth import Stealth
 from advua.study.steps import Steps
 from advua.study.stopwatch import Stopwatch
-from advua.study.suitability import chance_warning, check_gradient, check_outputs, check_steady
+from advua.study.suitability import attackable, chance_warning
 from advua.study.surrogates import stand_in, together
 from advua.study.verdict import NonFiniteModel
 from advua.study.victims import Victim, pick_victims, wanted_labels
@@ -53,6 +59,8 @@ class Study:
     settings: Settings
     progress: bool = True
     surrogates: Sequence[nn.Module] = ()
+    defense: Defense | None = None
+    reference: Reference | None = None  # for `forgetting`
 
     def __post_init__(self) -> None:
         self.settings.check_against(len(self.train), len(self.test))
@@ -63,6 +71,8 @@ class Study:
         for name, attack in self.attacks.items():
             check_norm(name, attack, self.settings.threat)
         wanted_labels(self.test.y, self.settings)
+        if self.defense:
+            check_defensible(self.unlearner)
         if self.settings.transfer == "request" and not self.surrogates:
             raise InputError("transfer=request needs a model to transfer from. Name one, as in surrogates=[convnet].")
         if self.settings.surrogate_rate is not None and not self.surrogates:
@@ -73,7 +83,7 @@ class Study:
     def checked_copy(self, network: nn.Module, head: str | None = None) -> Classifier:
         """Refuse a network that does not suit the study. An untrained one shows that just as well."""
         model = self._attackable(network, head, self.settings.certify)
-        for method in (self.unlearner, *self.selectors.values()):
+        for method in (self.unlearner, self.defense, *self.selectors.values()):
             if isinstance(method, Demanding):
                 method.check(model, self.train[:2])
         return model
@@ -103,11 +113,12 @@ class Study:
         plan = Plan(model, surrogate, service, attacker, self.settings, steps)
         victims = [Victim(**victim) for victim in steps.once("Victims", partial(self._victims, plan))]
         groups, unit = self._groups(victims), "trial" if self.settings.shared else "victim"
-        found = steps.each("Search", unit, groups, lambda group: self._requests(attacker(), group, steps.stopwatch))
+        find = partial(requests_against, self.selectors, self.test, self.settings, steps.stopwatch)
+        found = steps.each("Search", unit, groups, lambda group: find(attacker(), group))
         proposals = [
-            Proposal(group, name, torch.tensor(rows, dtype=torch.long))
+            Proposal(group, name, torch.tensor(rows, dtype=torch.long), parts_of(selector, len(rows)))
             for group, requests in zip(groups, found, strict=True)
-            for name, rows in zip(self.selectors, requests, strict=True)
+            for (name, selector), rows in zip(self.selectors.items(), requests, strict=True)
         ]
         plan = replace(plan, proposals=proposals)
         return plan if self.settings.max_accuracy_drop is None else self._rehearsed(plan)
@@ -137,19 +148,23 @@ class Study:
             table = with_drop_ratio(plan, table, self.attacks, self.test)
         clean, robust, proven = accuracies(plan.model, self.test, settings, steps.of_model)
         sources = trace(table, self.train, self.test)
-        return Result(table, clean, robust, proven, steps.stopwatch.seconds, sources, pictures)
+        with _finite_unlearning():
+            forgot = forgetting(plan, self.test, len(self.train), self._reference) if settings.forgetting else None
+        flagged = screening(plan) if self.defense else None
+        return Result(table, clean, robust, proven, steps.stopwatch.seconds, sources, pictures, forgot, flagged)
 
     def pool(self, trial: int) -> Tensor:
         """The training rows that the attacker holds in this trial."""
         return held_rows(self.settings, len(self.train), trial)
 
+    @property
+    def _reference(self) -> Reference | None:
+        return self.reference or own_reference(self.unlearner)
+
     def _attackable(self, network: nn.Module, head: str | None = None, certify: bool = False) -> Classifier:
-        model = Classifier.copy_of(network, self.test[:2].x, head)
-        check_outputs(model, self.train, self.test, self.settings.target)
+        model = attackable(network, self.train, self.test, head, self.settings.target)
         if certify:
             certified(model, self.test[:2], self.settings.epsilon)
-        check_steady(model, self.train)
-        check_gradient(model, self.test[:2])
         return model
 
     def _victims(self, plan: Plan) -> list[dict[str, Any]]:
@@ -171,29 +186,24 @@ class Study:
         with stopwatch("prepare"), seeded(self.settings.seed, "prepare"):
             train = self.train.on(model.device)
             unlearner = self.unlearner.prepare(model, train, self.settings.seed, self.progress)
-        return Service(model, train, unlearner, self.progress)
+        service = Service(model, train, unlearner, self.progress, self._defend)
+        if self.defense:
+            with stopwatch("defense"), _finite_unlearning():
+                assert service.guard
+        return service
+
+    @property
+    def _defend(self) -> Callable[[Service], Guard] | None:
+        return self.defense and partial(guarding, self.defense, self.settings.threat, self.settings.seed)
 
     def _imitation(self, surrogate: Classifier) -> Service:
         unlearner = stand_in(self.unlearner, self.settings.surrogate_rate)
-        return Service(surrogate, self.train.on(surrogate.device), unlearner, self.progress)
-
-    def _requests(self, service: Service, group: list[Victim], stopwatch: Stopwatch) -> list[list[int]]:
-        """What each selector proposes against these victims."""
-        settings, first, requests = self.settings, group[0], []
-        pool, target = self.pool(first.trial), self.test[[victim.row for victim in group]]
-        quiet = settings.max_accuracy_drop is not None
-        for name, selector in self.selectors.items():
-            generator = stream(settings.seed, "request", first.trial, first.row)
-            task = SearchTask(service, target, pool.clone(), settings.budget, settings.threat, generator, quiet)
-            with stopwatch(f"search_{name}"), seeded(settings.seed, "search", first.row):
-                rows = selector(task) if settings.budget else pool[:0]
-            requests.append(_admit(name, rows, pool, settings.budget))
-        return requests
+        return Service(surrogate, self.train.on(surrogate.device), unlearner, self.progress, self._defend)
 
     def _examiner(self, plan: Plan) -> Examiner:
         service, stopwatch = plan.service(), plan.steps.stopwatch
         with stopwatch("floor"), seeded(self.settings.seed, "floor"):
-            floor = service.unlearner.floor(plan.model, service.train)
+            floor = floor_of(service)
         return Examiner(service, plan.source, floor, self.test, self.attacks, self.settings, stopwatch)
 
     def _rehearsed(self, plan: Plan) -> Plan:
@@ -221,11 +231,3 @@ def _finite_unlearning() -> Iterator[None]:
             "Unlearning left a model that gives NaN or infinite values. Lower budget, or the method's step "
             "(unlearn.rate for first_order)."
         ) from error
-
-
-def _admit(selector: str, rows: Tensor, pool: Tensor, budget: int) -> list[int]:
-    """The one place that holds a selector to the budget and the pool."""
-    rows = torch.as_tensor(rows, dtype=torch.long).cpu()[:budget]
-    if len(rows.unique()) < len(rows) or not torch.isin(rows, pool).all():
-        raise InputError(f"The selector {selector} proposed a row twice, or one outside task.pool. Mend the selector.")
-    return rows.tolist()

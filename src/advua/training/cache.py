@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -38,12 +39,14 @@ def restore(network: nn.Module, path: Path) -> bool:
     return True
 
 
-def stored_warning(path: Path) -> str:
+def stored_notes(path: Path) -> tuple[str, float]:
+    """The training's warning, and its seconds where they are known."""
     with safe_open(path, "pt") as file:
-        return str(file.metadata()["warning"])
+        return str(file.metadata()["warning"]), float(file.metadata().get("seconds", math.nan))
 
 
-def store(network: nn.Module, path: Path, warning: str) -> None:
+def store(network: nn.Module, path: Path, warning: str, seconds: float = math.nan) -> None:
+    notes = {"warning": warning, "seconds": f"{seconds:.3f}"}
     weights = {name: t.clone(memory_format=torch.contiguous_format) for name, t in network.state_dict().items()}
     with replacing(path) as draft:
-        draft.write_bytes(save(weights, {"warning": warning}))  # safetensors would hide a full disk in its own error
+        draft.write_bytes(save(weights, notes))  # safetensors would hide a full disk in its own error

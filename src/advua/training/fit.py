@@ -1,6 +1,7 @@
 """One fit under Lightning, skipped when the cache holds its result."""
 
 import logging
+import math
 import shutil
 import time
 import warnings
@@ -141,9 +142,11 @@ class CachedFit(Callback):
         """Return what users of the model must be told."""
         sound = all(weight.isfinite().all() for weight in self.module.network.state_dict().values())
         if sound and self.path and not self.restored:
-            cache.store(self.module.network, self.path, self.module.warning())
+            resumed = self.checkpoints and self.checkpoints.recalled  # its earlier time is not known
+            seconds = math.nan if resumed else time.perf_counter() - self.started
+            cache.store(self.module.network, self.path, self.module.warning(), seconds)
         if self.checkpoints:
             shutil.rmtree(self.checkpoints.path.parent, ignore_errors=True)
         if not sound:
             raise InputError(f"Training diverged to NaN or infinite weights. {self.module.remedy}")
-        return cache.stored_warning(self.path) if self.path else self.module.warning()
+        return cache.stored_notes(self.path)[0] if self.path else self.module.warning()

@@ -9,6 +9,7 @@ from torch import nn
 from tqdm.auto import tqdm
 
 from advua.resume.fingerprints import fingerprint
+from advua.training.cache import stored_notes
 from advua.training.fit import CachedFit
 from advua.training.natural import NaturalTraining
 from advua.unlearning.sisa import SISA, Shards
@@ -34,6 +35,13 @@ class Stages:
         if fit.warning:
             self.warning = f"In retraining, which raises success by itself: {fit.warning}"
         return fit.module.network
+
+    def reference(self, stage: Stage) -> tuple[nn.Module, float]:
+        """A retrained model that the jobs of a sweep share, and the seconds that it took to train."""
+        fit = self._fit(stage)
+        fit.run()
+        assert fit.path
+        return fit.module.network, stored_notes(fit.path)[1]
 
     def train_shards(self, sisa: SISA) -> tuple[Shards, CachedFit]:
         """Train or restore each slice. The fit that comes back holds the ensemble, with nothing left to train."""

@@ -1,7 +1,5 @@
 from dataclasses import dataclass
 
-import torch
-
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.protocols import Unlearner
@@ -27,8 +25,7 @@ class FromScratch(Unlearner):
     seed: int
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:
-        kept = torch.isin(torch.arange(len(request.train)), request.rows, invert=True)
-        if kept.sum() < 2:
+        if len(kept := request.retained) < 2:
             raise InputError("The request leaves too few rows to retrain on. Lower budget.")
         return model.around(self.method.run(Stage(request.train[kept], self.seed)))
 

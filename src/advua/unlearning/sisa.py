@@ -94,7 +94,7 @@ class Shards(Unlearner):
     def __call__(self, model: Classifier, request: Request) -> Classifier:
         grown = []
         for shard, (slices, checkpoints) in enumerate(zip(self.layout, self.checkpoints, strict=True)):
-            kept = [rows[torch.isin(rows, request.rows, invert=True)] for rows in slices]
+            kept = [rows[torch.isin(rows, request.gone, invert=True)] for rows in slices]
             touched = [index for index, rows in enumerate(kept) if len(rows) < len(slices[index])]
             grown.append(
                 self.method.grow(self.train, self.seed, shard, kept, checkpoints[: min(touched, default=None)])

@@ -48,7 +48,7 @@ class FineTuned(Unlearner):
     rate: float
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:
-        return moved(self.tuned, loss_gradient(model, request), self.rate)
+        return moved(model if len(request.earlier) else self.tuned, loss_gradient(model, request), self.rate)
 
     def linearized(self) -> FirstOrder:
         return FirstOrder(self.rate)

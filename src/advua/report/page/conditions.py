@@ -11,7 +11,8 @@ from advua.report.stored import leaves
 
 _LISTS = ("selectors", "attacks", "surrogates")
 _NO_BEARING = ("started", "group", "logger", "cache_dir", "gallery", "trainer.enable_progress_bar")
-_ALWAYS_NAMED = ("dataset", "training", "model", "unlearn", "surrogates", "recipe", "checkpoint", "budget", "epsilon")
+_CHOICES = ("dataset", "training", "model", "unlearn", "defense", "surrogates", "recipe")
+_ALWAYS_NAMED = (*_CHOICES, "checkpoint", "budget", "epsilon")
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,9 +31,14 @@ MOST_LINES = len(_COLORS)
 
 def styles(names: Iterable[Any]) -> dict[Any, dict[str, Any]]:
     return {
-        name: {"color": _COLORS[place % MOST_LINES], "marker": _MARKERS[place % MOST_LINES], "markersize": 4}
+        name: {"color": _COLORS[place % MOST_LINES], "marker": _marker(place), "markersize": 4}
         for place, name in enumerate(dict.fromkeys(names))
     }
+
+
+def _marker(place: int) -> str:
+    """Once the colours start again, each has another marker."""
+    return _MARKERS[(place + place // MOST_LINES) % MOST_LINES]
 
 
 def panels(titles: Sequence[str], height: float = 3.0, **shared: Any) -> tuple[Figure, list[Axes]]:

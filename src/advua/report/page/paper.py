@@ -36,6 +36,7 @@ def paper_figure(run: Run, selector: str, attack: str) -> dict[str, Any]:
     transfers = choices["dataset"] == "imagenet"
     setting = (choices["training"], config["victim_kind"], list(config.get("surrogates", ())))
     usual = all(value in _AS_IN_THE_PAPER.get(name, (value,)) for name, value in leaves(config, "."))
+    usual &= choices["defense"] == "none"
     if not usual or setting != (("pretrained", "correct", ["resnet50"]) if transfers else ("adversarial", "hard", [])):
         return {}
     model = choices["model"] if transfers or choices["model"] not in ("convnet", "resnet18") else ""

@@ -34,7 +34,7 @@ def gather(conditions: Sequence[Condition], axis: str, part: str = "rates") -> p
         {"job": run.name, "condition": condition.label, "dataset": run.summary["choices"]["dataset"]}
         | {"budget": run.config["budget"], "epsilon": place_of(run, "epsilon"), "norm": run.config.get("norm", "linf")}
         | {"victim_kind": run.config["victim_kind"], **rate, "selector": selector_label(rate["selector"])}
-        | {"bound": _bound(run), "aim": _aim(run.config), "which": _which(condition, run, axis if varies else None)}
+        | {"bound": _bound(run), "aim": _aim(run.config), "which": which(condition, run, axis if varies else None)}
         | ({"success_before": None} if withstood_before(run.summary) else {})
         | (paper_figure(run, rate["selector"], rate["attack"]) if part == "rates" else {})
         for condition in conditions
@@ -47,7 +47,7 @@ def gather(conditions: Sequence[Condition], axis: str, part: str = "rates") -> p
     return frame.assign(x=frame.get(axis))
 
 
-def _which(condition: Condition, run: Run, axis: str | None) -> str:
+def which(condition: Condition, run: Run, axis: str | None) -> str:
     """All that sets this job apart."""
     return ", ".join(filter(None, [condition.label, axis and f"{axis}={run.config[axis]}"]))
 

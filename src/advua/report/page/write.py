@@ -10,13 +10,16 @@ import pandas as pd
 
 from advua.core.files import replacing
 from advua.report.page.conditions import Condition, sort_runs
+from advua.report.page.defenses import defense_finding, defense_section, screening_section
 from advua.report.page.drawing import MOST_FIGURES, STYLE
 from advua.report.page.finding import finding
-from advua.report.page.folder import Folder
+from advua.report.page.folder import Folder, Run
 from advua.report.page.gallery import gallery
+from advua.report.page.leaderboard import forgetting_section
 from advua.report.page.neighborhood import neighborhood_section
 from advua.report.page.parts import Section
 from advua.report.page.rates import gather
+from advua.report.page.standings import listed, named_runs, standings
 from advua.report.page.stealing import gather_thefts, inversions, stealing_sections, theft_finding
 from advua.report.page.success import success_section
 from advua.report.page.theorems import theorem_section
@@ -26,7 +29,7 @@ from advua.report.theft_table import theft_notes
 
 PAGE, FILES = "report.html", "report-files"
 _OURS = {"success", "fewest-rows", "drop-ratio", "density", "cosine", "objective", "neighborhood", "map", "theorem"}
-_OURS |= {"stealing", "uses"}
+_OURS |= {"stealing", "uses", "defenses", "screening", "leaderboard", "forgetting"}
 
 
 def write_report(root: Path, pictures: bool = True, started: str | None = None) -> Path:
@@ -34,13 +37,16 @@ def write_report(root: Path, pictures: bool = True, started: str | None = None) 
     folder = Folder.read(root, started)
     axis, conditions = sort_runs(folder.runs)
     rates, thefts = gather(conditions, axis), gather_thefts(folder.thefts)
+    ranked = standings(runs := named_runs(conditions, axis))
     with matplotlib.style.context(["default", STYLE]):  # whatever the user's matplotlibrc says
-        sections = list(_sections(folder, conditions, rates, axis))
+        sections = list(_honest_sections(runs, ranked)) if runs else []
+        sections += list(_sections(folder, conditions, rates, axis))
         sections += stealing_sections(thefts) if len(thefts) else []
         examples, maps = gallery(folder, conditions)
     if maps:
         sections.append(Section("Maps", "", maps))
     sentence, qualifier = theft_finding(thefts) if len(thefts) and not len(rates) else finding(rates, folder.theorems)
+    sentence, qualifier = (runs and defense_finding(ranked)) or (sentence, qualifier)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     page = templates.get_template("page.html").render(
         finding=sentence,
@@ -60,6 +66,15 @@ def write_report(root: Path, pictures: bool = True, started: str | None = None) 
     _write_files(root / FILES, sections)
     _write(root / PAGE, page)
     return root / PAGE
+
+
+def _honest_sections(runs: Sequence[tuple[str, Run]], ranked: pd.DataFrame) -> Iterator[Section]:
+    if (ranked.defense != "none").any():
+        yield defense_section(ranked)
+    if len(screening := listed(runs, "screening")):
+        yield screening_section(screening)
+    if len(forgetting := listed(runs, "forgetting")):
+        yield forgetting_section(ranked, forgetting)
 
 
 def _sections(folder: Folder, conditions: Sequence[Condition], rates: pd.DataFrame, axis: str) -> Iterator[Section]:

@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+
+from advua.core.checks import check_count
+from advua.selection.evasion import Evasion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream(Evasion):
+    """The rows of `base`, a few at a time. Each request meets the model that the last one left."""
+
+    name = "stream"
+
+    rows: int = 5
+
+    def __post_init__(self) -> None:
+        check_count("selectors.stream.rows", self.rows, 1)
+
+    def requests(self, rows: int) -> int:
+        return -(-rows // self.rows)
