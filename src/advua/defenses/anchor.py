@@ -25,7 +25,7 @@ class Anchor:
     name = "anchor"
 
     damping: float = 0.01  # as a share of the mean sensitivity; less filters harder
-    forgetting: float = 1.0  # of honest requests, as a multiple of the bare unlearner's
+    forgetting: float = 1.25  # as a multiple of the bare unlearner's; above 1, as the calibration is not exact
     probes: int = 2048
     requests: int = 8  # honest ones, on which that is calibrated
     request_rows: int = 100

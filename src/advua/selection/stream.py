@@ -1,6 +1,8 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from advua.core.checks import check_count
+from advua.core.protocols import Selector
+from advua.selection.adaptive import Adaptive
 from advua.selection.evasion import Evasion
 
 
@@ -10,6 +12,7 @@ class Stream(Evasion):
 
     name = "stream"
 
+    base: Selector = field(default_factory=Adaptive)
     rows: int = 5
 
     def __post_init__(self) -> None:

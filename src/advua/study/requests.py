@@ -32,7 +32,7 @@ def requests_against(
 
     def proposed(name: str, selector: Selector) -> list[int]:
         for other, known in done:
-            if other is selector or (isinstance(selector, Influence) and other == selector):
+            if other is selector or (isinstance(selector, Influence | Evasion) and other == selector):
                 return known
         generator = stream(settings.seed, "request", first.trial, first.row)
         task = SearchTask(service, target, pool.clone(), settings.budget, settings.threat, generator, quiet)
