@@ -37,6 +37,8 @@ RUNS = {
         2,
         "success.tex",
     ),
+    "defenses": ((*SMALL, "defense=none,screen", "honest_requests=1"), 2, "screening-1.pdf"),
+    "leaderboard": ((*SMALL, "victims=1", "unlearn=salun,retrain", "honest_requests=1"), 2, "leaderboard-1.pdf"),
     "theory": ((), 3, "theorem-3.pdf"),
     "stealing": (("dataset=iris", "queries=20,40", "extraction.steps=30"), 2, "stealing-1.pdf"),
     "answers": (("oracle.answers=top_k,rounded", "queries=30", "extraction.steps=30"), 2, "stealing.csv"),

@@ -12,6 +12,7 @@ from advua.core.protocols import LinearUnlearner, Service, Weights
 from advua.core.samples import Request, Samples
 from advua.core.threat import Threat
 from advua.defenses.kronecker import WIDEST, Factors, dense_layers, factors
+from advua.defenses.layers import state_after
 from advua.defenses.probes import probes
 from advua.unlearning.update import loss_gradient, moved
 
@@ -62,7 +63,7 @@ class Anchored:
     rate: float
 
     def mend(self, before: Classifier, unlearned: Classifier, request: Request) -> Classifier:
-        old, new, gradient = before.weights(), dict(unlearned.named_parameters()), loss_gradient(before, request)
+        old, new, gradient = before.weights(), state_after(before, unlearned), loss_gradient(before, request)
         step = {name: (new[name] - old[name]).detach() + self.rate * gradient[name] for name in self.layers}
         return moved(before, self.filtered(gradient | step), 1.0)
 

@@ -194,7 +194,7 @@ class Study:
 
     @property
     def _defend(self) -> Callable[[Service], Guard] | None:
-        return self.defense and partial(guarding, self.defense, self.settings.threat, self.settings.seed)
+        return partial(guarding, self.defense, self.settings.threat, self.settings.seed) if self.defense else None
 
     def _imitation(self, surrogate: Classifier) -> Service:
         unlearner = stand_in(self.unlearner, self.settings.surrogate_rate)

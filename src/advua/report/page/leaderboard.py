@@ -43,7 +43,7 @@ def standings_table(name: str, jobs: pd.DataFrame) -> Table:
         "Strongest attacker": jobs.attacker,
         "Its success": cells(jobs, "success"),
         "Its accuracy lost": cells(jobs, "accuracy_drop", 1),
-        "Any attacker": cells(jobs, "any").where(jobs["any"].ne(jobs.success).any() & jobs["any"].notna(), ""),
+        "Any attacker": cells(jobs, "any") if (jobs["any"] > jobs.success).any() else "",
         "Floor": cells(jobs, "floor_success"),
         "Forgetting": cells(jobs, "honest_forgetting", 1),
         "Bare forgetting": cells(jobs, "bare_forgetting", 1),
