@@ -1,10 +1,11 @@
+import re
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from conftest import rows_of
+from conftest import ROOT, rows_of
 from torch import nn
 
 import advua
@@ -205,3 +206,10 @@ def test_a_model_or_function_that_a_defence_cannot_take_is_refused(audit, networ
         audit(other, unlearn=advua.defend(GENTLE))
     with pytest.raises(advua.InputError, match="changed the model's layers"):
         audit(unlearn=advua.defend(lambda model, request: nn.Sequential(model), ANCHOR))
+
+
+def test_the_manuals_example_runs():
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/defenses.md").read_text("utf-8"), re.DOTALL)[0], names)
+    assert names["deletions"].forgotten == [3, 14, 159, 26, 535]
+    assert names["result"].forgetting.defended.sum() == 15

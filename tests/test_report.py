@@ -263,3 +263,28 @@ def test_results_of_the_first_release_open(sweep):
     old = pd.read_csv(sweep / "report-files/success.csv").query("job == 'old'")
     assert old.success.tolist() == [rate["success"] for rate in results(sweep / "old")[0]["rates"]]
     assert "On digits" in write_report(sweep / "old").read_text()
+
+
+def test_a_defence_is_compared_with_its_twin_by_its_strongest_attacker(sweep, opened):
+    def defended(name, success, seed=0):
+        def change(summary):
+            summary["choices"]["defense"] = name
+            summary["config"] |= {"defense": {"steps": 1}, "seed": seed}
+            for rate in summary["rates"]:
+                rate["success"] = success * (rate["selector"] == "random")
+
+        return change
+
+    another(sweep, "2", defended(HOSTILE, 0.125))
+    another(sweep, "3", defended("weaker", 0.25))
+    another(sweep, "4", defended("on another model", 0, seed=1))
+    bare = max(rate["success"] for rate in results(sweep / "1")[0]["rates"])
+
+    page = opened(write_report(sweep))
+
+    finding = page.inner_text("body > :first-child")
+    assert all(part in finding for part in (f"breaks {100 * bare:.0f}% of 8", "and 12 ±", HOSTILE))
+    table = pd.read_csv(sweep / "report-files/defenses.csv").set_index("job")
+    assert list(table.undefended.dropna().items()) == [(2, bare), (3, bare)]
+    assert table.attacker[2] == "random, FGSM"
+    assert page.locator("#defenses tbody tr").count() == 5
