@@ -283,7 +283,7 @@ def test_a_defence_is_compared_with_its_twin_by_its_strongest_attacker(sweep, op
     page = opened(write_report(sweep))
 
     finding = page.inner_text("body > :first-child")
-    assert all(part in finding for part in (f"breaks {100 * bare:.0f}% of 8", "and 12 ±", HOSTILE))
+    assert all(part in finding for part in (f"breaks {100 * bare:.0f}% of 8", "breaks 12", HOSTILE))
     table = pd.read_csv(sweep / "report-files/defenses.csv").set_index("job")
     assert list(table.undefended.dropna().items()) == [(2, bare), (3, bare)]
     assert table.attacker[2] == "random, FGSM"

@@ -16,7 +16,8 @@ _DEFENSES = (
 )
 _SCREENING = (
     "The share of requests that are flagged, as the screen is allowed more false alarms. Honest requests are dashed; "
-    "the screen was calibrated on others. A flagged request is still honoured, by the safer way."
+    "the screen was calibrated on others. A flagged request is still honoured, by the safer way. The attackers adapted "
+    "to the setting at the vertical line; at another they would adapt again."
 )
 
 
@@ -29,10 +30,11 @@ def defense_finding(standings: pd.DataFrame) -> tuple[str, str] | None:
     if not len(pairs := standings[standings.undefended > 0]):
         return None
     top: Any = pairs.iloc[(pairs.success / pairs.undefended).argmin()]
+    bare, lost = (with_error(drop, digits=1) for drop in (top.undefended_accuracy_drop, top.accuracy_drop))
     sentence = (
         f"On {top.dataset}, the strongest attacker breaks {with_error(top.undefended)}% of {top.victims} victims "
-        f"through {top.unlearn}, and {with_error(top.success, top.success_se)}% behind {top.defense}; "
-        f"those requests cost {with_error(top.accuracy_drop, digits=1)} points of clean accuracy."
+        f"through {top.unlearn}, for {bare} points of clean accuracy. Behind {top.defense} the strongest breaks "
+        f"{with_error(top.success, top.success_se)}%, for {lost} points."
     )
     among = f" This is the best of {len(pairs)} defended jobs, so chance may flatter it." * (len(pairs) > 1)
     return sentence, f"With {top.condition}.{among}"

@@ -48,7 +48,7 @@ def standings_table(name: str, jobs: pd.DataFrame) -> Table:
         "Forgetting": cells(jobs, "honest_forgetting", 1),
         "Bare forgetting": cells(jobs, "bare_forgetting", 1),
         "Honest accuracy lost": cells(jobs, "honest_accuracy_drop", 1),
-        "Seconds": cells(jobs, "honest_seconds", 2, scale=1),
+        "Seconds": cells(jobs, "honest_seconds", 3, scale=1),
         "% of retraining": cells(jobs, "cost", 2),
     }
     caption = (

@@ -22,9 +22,10 @@ def named_runs(conditions: Sequence[Condition], axis: str) -> list[tuple[str, Ru
 def standings(runs: Sequence[tuple[str, Run]]) -> pd.DataFrame:
     """`undefended` is the success in the job that differs only in having no defence."""
     rows = [{"job": run.name, "condition": name} | _standing(run) for name, run in runs]
-    bare = {_apart_from_defense(run): row["success"] for (_, run), row in zip(runs, rows, strict=True) if _bare(run)}
+    bare = {_apart_from_defense(run): row for (_, run), row in zip(runs, rows, strict=True) if _bare(run)}
     for (_, run), row in zip(runs, rows, strict=True):
-        row["undefended"] = None if _bare(run) else bare.get(_apart_from_defense(run))
+        twin = {} if _bare(run) else bare.get(_apart_from_defense(run), {})
+        row |= {"undefended": twin.get("success"), "undefended_accuracy_drop": twin.get("accuracy_drop")}
     return numeric(pd.DataFrame(rows))
 
 
