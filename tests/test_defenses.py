@@ -80,7 +80,7 @@ def test_anchor_singles_out_unseen_requests_as_much_and_moves_other_rows_less(se
 
 
 @pytest.mark.parametrize("defense", [ANCHOR, REPAIR, SCREEN])
-def test_a_defence_adds_no_floor_of_its_own(serve, model, defense):
+def test_a_defence_leaves_an_unchanged_model_as_it_is(serve, model, defense):
     assert same(honoured(serve(defense), ROWS[:0]), model)
 
 
@@ -164,9 +164,9 @@ def test_a_service_puts_a_defence_before_its_own_function(network, data):
         return model.requires_grad_(False)
 
     seen, before = [], {name: part.clone() for name, part in network.state_dict().items()}
-    for defense in ("repair", "anchor"):
+    for defense in (REPAIR, ANCHOR, SCREEN):
         with torch.inference_mode():
-            deletions = advua.defend(own, defense, probes=128).start(network, (data.train.x, data.train.y))
+            deletions = advua.defend(own, defense).start(network, (data.train.x, data.train.y))
             first = deletions.forget([3, 1, 3])
         with pytest.raises(OSError, match=r"^$"):
             deletions.forget([99])
@@ -213,3 +213,37 @@ def test_the_manuals_example_runs():
     exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/defenses.md").read_text("utf-8"), re.DOTALL)[0], names)
     assert names["deletions"].forgotten == [3, 14, 159, 26, 535]
     assert names["result"].forgetting.defended.sum() == 15
+
+    for rows in torch.arange(600, 900).split(20):  # with each gradient at the latest weights, the fifth wrecks it
+        served = names["deletions"].forget(rows)
+    assert (served(names["test"][0]).argmax(1) == names["test"][1]).float().mean() > 0.85
+
+
+def test_a_service_is_not_handed_a_wreck(network, data):
+    deletions = advua.defend(advua.FirstOrder(1.0), "repair", steps=1, probes=8).start(network, data.train)
+    with pytest.raises(advua.InputError, match="points of accuracy"):
+        deletions.forget(range(50))
+    assert deletions.forgotten == []
+    assert same(deletions.model, network)
+
+
+def test_no_row_of_an_emptied_class_is_trained_on_for_the_rest_of_its_request(serve, data):
+    def spy(model, request):
+        retained.append(request.retained)
+        return model.requires_grad_(False)
+
+    retained, rows = [], torch.cat([(data.train.y == 3).nonzero().flatten(), (data.train.y == 4).nonzero()[0]])
+    service = serve(REPAIR, advua.Function(spy))
+    service.guard.attacked.stored[service.guard.attacked.y == 3] = torch.nan
+    desk = Desk.of(service).after(rows).after((data.train.y == 5).nonzero()[0])
+    assert len(retained) == 3
+    assert not torch.isin(torch.cat(retained), rows).any()
+    assert all(weight.isfinite().all() for weight in desk.model.parameters())
+
+
+def test_anchor_forgets_behind_an_unlearner_whose_own_forgetting_is_too_faint_to_see(serve):
+    assert serve(ANCHOR, advua.Function(lambda model, request: model)).guard.rate > 0
+
+
+def test_a_stream_of_no_rows_is_the_floor(audit):
+    assert not audit(selectors=["stream"], budget=0, victims=1).outcomes.success.any()

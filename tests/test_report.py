@@ -284,6 +284,7 @@ def test_a_defence_is_compared_with_its_twin_by_its_strongest_attacker(sweep, op
 
     finding = page.inner_text("body > :first-child")
     assert all(part in finding for part in (f"breaks {100 * bare:.0f}% of 8", "breaks 12", HOSTILE))
+    assert "has not met the selector adaptive" in page.inner_text("body > :nth-child(2)")
     table = pd.read_csv(sweep / "report-files/defenses.csv").set_index("job")
     assert list(table.undefended.dropna().items()) == [(2, bare), (3, bare)]
     assert table.attacker[2] == "random, FGSM"

@@ -90,7 +90,16 @@ def test_ssd_dampens_what_matters_most_to_the_request(linear, train):
     selection = float((to_request / to_all).mean())
     expected = torch.where(to_request > selection * to_all, w * (0.5 * to_all / to_request).clamp(max=1), w)
     assert 0 < (expected != w).sum() < w.numel()
-    assert torch.allclose(unlearned(advua.SSD(selection=selection, dampening=0.5), linear, train), expected, atol=1e-6)
+    assert torch.allclose(
+        unlearned(advua.SSD(selection=selection, dampening=0.5, batch_size=1), linear, train), expected, atol=1e-6
+    )
+
+
+def test_ssd_forgets_a_whole_class_by_default(model, data):
+    threes = data.test.y == 3
+    request = Request(data.train, (data.train.y == 3).nonzero().flatten())
+    right = advua.SSD().prepare(model, data.train, 0)(model, request)(data.test.x).argmax(1) == data.test.y
+    assert right[threes].float().mean() < 0.2 < 0.5 < right[~threes].float().mean()
 
 
 def test_the_adversarial_loss_keeps_more_robustness(model, data):

@@ -31,7 +31,7 @@ class Desk:
             model = service.unlearner(model, request)
         else:
             emptying = _empties_its_class(request)
-            rest = replace(request, rows=rows[~emptying])
+            rest = replace(request, rows=rows[~emptying], waiting=rows[emptying])
             if len(rest.rows) or not len(rows):
                 model = service.guard.mend(model, service.unlearner(model, rest), rest)
             if emptying.any():
@@ -54,7 +54,7 @@ def in_parts(rows: Tensor, parts: int) -> list[Tensor]:
     >>> in_parts(torch.arange(3), 2), in_parts(torch.arange(1), 2)
     ([tensor([0, 2]), tensor([1])], [tensor([0])])
     """
-    return [rows[first::parts] for first in range(max(1, min(parts, len(rows))))]
+    return [rows[first::parts] for first in range(min(parts, len(rows)))] or [rows]
 
 
 def honoured(service: Service, rows: Tensor, parts: int = 1) -> Classifier:

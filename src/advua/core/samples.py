@@ -78,6 +78,7 @@ class Request:
     rows: Tensor
     device: torch.device | str = "cpu"
     earlier: Tensor = field(default_factory=lambda: torch.arange(0))  # rows that the model has forgotten already
+    waiting: Tensor = field(default_factory=lambda: torch.arange(0))  # and those that it will forget next
 
     @property
     def gone(self) -> Tensor:
@@ -86,7 +87,8 @@ class Request:
     @property
     def retained(self) -> Tensor:
         """The rows that the service may still use."""
-        return torch.ones(len(self.train), dtype=torch.bool).index_fill_(0, self.gone, False).nonzero().flatten()
+        usable = torch.ones(len(self.train), dtype=torch.bool)
+        return usable.index_fill_(0, torch.cat([self.gone, self.waiting]), False).nonzero().flatten()
 
     @property
     def x(self) -> Tensor:

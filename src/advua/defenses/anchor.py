@@ -48,7 +48,7 @@ class Anchor:
     def guard(self, service: Service, threat: Threat, seed: int) -> Anchored:
         layers = factors(service.model, probes(service, threat, self.probes)[1])
         mean = float(torch.cat([layer.sensitivity.flatten() for layer in layers.values()]).mean())
-        guard = Anchored(layers, self.damping * mean, 0.0)
+        guard = Anchored(service.model, layers, self.damping * mean, 0.0)
         size = max(1, min(self.request_rows, len(service.train) // self.requests))
         rows = torch.randperm(len(service.train))[: size * self.requests].split(size)
         return replace(guard, rate=_rate(guard, service, rows, self.forgetting))
@@ -56,14 +56,18 @@ class Anchor:
 
 @dataclass(frozen=True, eq=False)
 class Anchored:
-    """W' = W + filter(the unlearner's update + rate * sum_i grad_W loss(x_i, y_i))"""
+    """W' = W + filter(the unlearner's update + rate * sum_i grad_W loss(x_i, y_i; origin))
 
+    At the current weights, each request's gradient would grow with the steps before it, and a series would diverge.
+    """
+
+    origin: Classifier
     layers: dict[str, Factors]
     damping: float
     rate: float
 
     def mend(self, before: Classifier, unlearned: Classifier, request: Request) -> Classifier:
-        old, new, gradient = before.weights(), state_after(before, unlearned), loss_gradient(before, request)
+        old, new, gradient = before.weights(), state_after(before, unlearned), loss_gradient(self.origin, request)
         step = {name: (new[name] - old[name]).detach() + self.rate * gradient[name] for name in self.layers}
         return moved(before, self.filtered(gradient | step), 1.0)
 
@@ -88,8 +92,10 @@ def _rate(guard: Anchored, service: Service, honest: Sequence[Tensor], share: fl
         mend = replace(guard, rate=rate).mend
         return _singled_out((mend(model, *pair) for pair in zip(unlearned, requests, strict=True)), service, honest)
 
-    left = singled_out(0.0)
-    wanted = share * _singled_out(unlearned, service, honest) - left
+    left, bare = singled_out(0.0), _singled_out(unlearned, service, honest)
+    if (proxy := service.unlearner.linearized()) is not service.unlearner:  # its own may be lost in its noise
+        bare = max(bare, _singled_out((proxy(model, request) for request in requests), service, honest))
+    wanted = share * bare - left
     if not math.isfinite(wanted):
         raise InputError("Unlearning an honest request gave NaN or infinite values. Lower the method's step.")
     gradient = loss_gradient(model, requests[0])

@@ -47,8 +47,8 @@ class Repairing:
     def mend(self, before: Classifier, unlearned: Classifier, request: Request) -> Classifier:
         """The least loss is known to be zero, so Polyak's rule gives each step's length and no rate is tuned."""
         model, size = clone(before).eval(), self.method.batch_size
-        model.load_state_dict(state_after(before, unlearned))  # a user's function may have frozen its own copy
-        usable = torch.isin(self.rows, request.gone, invert=True).nonzero().flatten()
+        model.load_state_dict(state_after(before, unlearned))
+        usable = torch.isin(self.rows, request.retained).nonzero().flatten()
         drawn = usable[torch.randint(len(usable), (self.method.steps * size,))] if len(usable) else usable
         for x, _ in model.batches(self.attacked, drawn, size):
             with torch.no_grad():

@@ -11,8 +11,8 @@ from torch.func import functional_call
 from advua.core.classifier import Classifier
 from advua.core.modes import unfused_attention
 from advua.core.protocols import Service, Weights
-from advua.core.row_gradients import row_gradients
 from advua.core.samples import Samples
+from advua.selection.row_gradients import row_gradients
 
 
 def first_order_gains(gradient: Weights, model: Classifier, service: Service, rows: Tensor) -> Tensor:

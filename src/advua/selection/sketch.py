@@ -8,8 +8,8 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from advua.core.protocols import Service, Weights
-from advua.core.row_gradients import row_gradients
 from advua.core.seeds import stream
+from advua.selection.row_gradients import row_gradients
 
 
 class Sketch:

@@ -11,21 +11,26 @@ from torch import Tensor, nn
 
 import advua.defenses
 import advua.unlearning
-from advua.core.checks import InputError, parse_epsilon
+from advua.core.checks import InputError, check_number, parse_epsilon
 from advua.core.classifier import Classifier
 from advua.core.copies import clone
 from advua.core.desk import Desk
 from advua.core.inputs import as_samples
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
 from advua.core.protocols import Defense, Demanding, Guard, Service, UnlearningMethod
+from advua.core.samples import Request
 from advua.core.seeds import seeded
 from advua.core.threat import Threat, usual_epsilon
+from advua.study.examiner import share
 from advua.study.methods import resolve
 from advua.study.suitability import attackable
-from advua.study.verdict import NonFiniteModel
+from advua.study.verdict import correct
 from advua.unlearning.function import Function, UnlearnFunction
 from advua.unlearning.sisa import Shards
 from advua.unlearning.stage import Retraining
+from advua.unlearning.tuning import shuffled
+
+_WATCHED = 256
 
 type RowNumbers = Sequence[int] | Tensor | np.ndarray
 
@@ -69,6 +74,8 @@ class Defended:
 
     def __post_init__(self) -> None:
         check_defensible(self.unlearner)
+        if not isinstance(self.defense, Defense):
+            raise InputError(f"A {type(self.defense).__name__} is no defence. Choose from: anchor, repair, screen.")
 
     @with_gradients()
     @exact_arithmetic()
@@ -82,8 +89,13 @@ class Defended:
         norm: str = "linf",
         seed: int = 0,
         head: str | None = None,
+        max_accuracy_drop: float = 0.1,
     ) -> Deletions:
-        """Calibrate on a copy of `model`. The arguments are those of `audit`."""
+        """Calibrate on a copy of `model`. The arguments are those of `audit`.
+
+        `forget` refuses to return a model that has lost more than `max_accuracy_drop` on retained rows since now.
+        """
+        check_number("max_accuracy_drop", max_accuracy_drop, most=1)
         usual = usual_epsilon(norm)
         threat = Threat(parse_epsilon(usual if epsilon is None else epsilon, norm=norm), norm)
         samples = as_samples("train", train)
@@ -95,7 +107,7 @@ class Defended:
             unlearner = self.unlearner.prepare(own, samples := samples.on(own.device), seed)
         service = Service(own, samples, unlearner, defend=partial(guarding, self.defense, threat, seed))
         assert service.guard  # the slow part, which the first request should not pay for
-        return Deletions(Desk.of(service), seed)
+        return Deletions(Desk.of(service), seed, max_accuracy_drop)
 
 
 @dataclass(eq=False)
@@ -104,6 +116,7 @@ class Deletions:
 
     _desk: Desk
     _seed: int
+    _max_accuracy_drop: float
 
     @property
     def model(self) -> nn.Module:
@@ -126,10 +139,23 @@ class Deletions:
         if len(new := self._new(rows)):
             with seeded(self._seed, "request", len(self._desk.gone)):
                 desk = self._desk.after(new)
-            if not all(part.isfinite().all() for part in desk.model.state_dict().values()):
-                raise NonFiniteModel
+                self._check(desk)
             self._desk = desk
         return self.model
+
+    def _check(self, desk: Desk) -> None:
+        """Approximate unlearning wears a model out, and a service must not serve a wreck unawares."""
+        remedy = "Nothing has changed. Retrain without the forgotten rows, or lower the unlearner's step."
+        if not all(part.isfinite().all() for part in desk.model.state_dict().values()):
+            raise InputError(f"This request would leave NaN or infinite weights. {remedy}")
+        if len(rows := shuffled(Request(desk.service.train, desk.gone).retained)[:_WATCHED]):
+            watched = desk.service.train[rows]
+            lost = share(correct(desk.service.model, watched)) - share(correct(desk.model, watched))
+            if lost > self._max_accuracy_drop:
+                raise InputError(
+                    f"With this request the model would have lost {100 * lost:.0f} points of accuracy on retained "
+                    f"rows, above max_accuracy_drop={self._max_accuracy_drop}. {remedy}"
+                )
 
     def _new(self, rows: RowNumbers) -> Tensor:
         listed, count = rows.tolist() if isinstance(rows, Tensor | np.ndarray) else rows, len(self._desk.service.train)

@@ -14,7 +14,7 @@ from torch import Tensor
 lazy from sklearn.metrics import roc_auc_score
 
 from advua.core.classifier import Classifier
-from advua.core.desk import honoured
+from advua.core.desk import Desk, honoured
 from advua.core.losses import log_odds
 from advua.core.protocols import Service
 from advua.core.samples import Request, Samples
@@ -91,6 +91,7 @@ def _outcomes(
     def measured(model: Classifier) -> dict[str, float]:
         return {f"accuracy_{name}": share(correct(model, rows)) for name, rows in splits.items()} | scores(model)
 
+    Desk.of(service).innocence(request.rows)  # a screen calibrates each size once, which is not this request's time
     before, rows = measured(service.model), []
     for own in [service, replace(service, defend=None)] if service.guard else [service]:
         with seeded(seed, "honest", request.kind, request.number):

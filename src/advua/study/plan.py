@@ -20,7 +20,7 @@ class Proposal:
     victims: list[Victim]
     selector: str
     rows: Tensor
-    parts: int = 1  # the requests in which they are sent
+    parts: Callable[[int], int]  # in how many requests so many of the rows are sent
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,4 +57,4 @@ class Plan:
         if not size and self.settings.max_accuracy_drop is not None:
             return service.model  # no request was sent
         with seeded(self.settings.seed, stage, proposal.victims[0].row):
-            return honoured(service, proposal.rows[:size], proposal.parts)
+            return honoured(service, proposal.rows[:size], proposal.parts(size))

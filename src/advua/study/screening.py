@@ -22,7 +22,8 @@ def screening(plan: Plan) -> pd.DataFrame | None:
         if not isinstance(guard := service.guard, Screening):
             return []
         desk, generator = Desk.of(service), stream(settings.seed, "false alarms")
-        sent = [(p.selector, False, rows) for p in plan.proposals for rows in in_parts(p.rows, p.parts) if len(rows)]
+        proposals = [proposal for proposal in plan.proposals if len(proposal.rows)]
+        sent = [(p.selector, False, rows) for p in proposals for rows in in_parts(p.rows, p.parts(len(p.rows)))]
         sent += [(kind, True, honest_rows(service, kind, settings.budget, generator)) for kind in SCREENED * _HONEST]
         with plan.steps.stopwatch("screening"):
             scored = pd.DataFrame([(*who, desk.innocence(rows)) for *who, rows in sent], columns=["who", "honest", "p"])

@@ -116,7 +116,7 @@ class Study:
         find = partial(requests_against, self.selectors, self.test, self.settings, steps.stopwatch)
         found = steps.each("Search", unit, groups, lambda group: find(attacker(), group))
         proposals = [
-            Proposal(group, name, torch.tensor(rows, dtype=torch.long), parts_of(selector, len(rows)))
+            Proposal(group, name, torch.tensor(rows, dtype=torch.long), partial(parts_of, selector))
             for group, requests in zip(groups, found, strict=True)
             for (name, selector), rows in zip(self.selectors.items(), requests, strict=True)
         ]

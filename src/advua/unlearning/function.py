@@ -38,7 +38,10 @@ class Function(Unlearner):
         network = self.function(clone(model.network).to(memory_format=torch.contiguous_format), request)
         if not isinstance(network, nn.Module):
             raise InputError(f"unlearn returned {type(network).__name__}. Make it return the unlearned model.")
-        return model.around(network)
+        unlearned, movable = model.around(network), model.weights()
+        for name, weight in unlearned.named_parameters():
+            weight.requires_grad_(weight.requires_grad or name in movable)  # the next request may start from it
+        return unlearned
 
     def floor(self, model: Classifier, train: Samples) -> Classifier | None:
         """Few functions are written with an empty request in mind."""

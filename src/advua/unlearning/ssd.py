@@ -6,17 +6,17 @@ from torch import Tensor
 from advua.core.checks import check_count, check_number
 from advua.core.classifier import Classifier
 from advua.core.copies import clone
-from advua.core.modes import evaluating, exact_arithmetic, with_gradients
+from advua.core.modes import with_gradients
 from advua.core.protocols import Unlearner, Weights
-from advua.core.row_gradients import row_gradients
 from advua.core.samples import Request, Samples
 from advua.core.seeds import stream
 from advua.unlearning.first_order import FirstOrder
+from advua.unlearning.update import loss_gradient
 
 
 @dataclass(frozen=True, kw_only=True)
 class SSD:
-    """Selective synaptic dampening (Foster et al.), on the diagonal of the Fisher information.
+    """Selective synaptic dampening (Foster et al.).
 
     A weight that matters `selection` times more to the request than to all rows is multiplied by
     min(1, dampening * its importance to all rows / its importance to the request).
@@ -27,6 +27,7 @@ class SSD:
     selection: float = 10.0
     dampening: float = 1.0
     rows: int | None = 4096  # on which the importance to all rows is measured; None is all
+    batch_size: int = 64  # with 1, importance is the diagonal of the Fisher information
     proxy_rate: float = 1e-4
 
     def __post_init__(self) -> None:
@@ -34,11 +35,21 @@ class SSD:
         check_number("unlearn.dampening", self.dampening)
         if self.rows is not None:
             check_count("unlearn.rows", self.rows, 1)
+        check_count("unlearn.batch_size", self.batch_size, 1)
         check_number("unlearn.proxy_rate", self.proxy_rate, positive=True)
 
     def prepare(self, model: Classifier, train: Samples, seed: int, progress: bool = False) -> Dampening:
         sample = torch.randperm(len(train), generator=stream(seed, "importance"))[: self.rows]
-        return Dampening(self, _importance(model, train, sample))
+        return Dampening(self, self.importance(model, train, sample))
+
+    def importance(self, model: Classifier, train: Samples, rows: Tensor) -> Weights:
+        """The mean square of each batch's mean loss gradient."""
+        total = {name: torch.zeros_like(weight) for name, weight in model.weights().items()}
+        batches = rows.tensor_split(-(-len(rows) // self.batch_size)) if len(rows) else ()
+        for batch in batches:
+            for name, part in loss_gradient(model, Request(train, batch)).items():
+                total[name] += (part / len(batch)).square() / len(batches)
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +59,8 @@ class Dampening(Unlearner):
 
     @with_gradients()
     def __call__(self, model: Classifier, request: Request) -> Classifier:
-        other, share = clone(model).eval(), len(request.rows) / len(request.train)
-        for name, to_request in _importance(model, request.train, request.rows).items():
+        other, share = clone(model).eval(), len(request.rows) / len(request.train) / self.method.batch_size
+        for name, to_request in self.method.importance(model, request.train, request.rows).items():
             to_all = self.to_all[name].maximum(share * to_request)  # as all rows hold the request; a sample may not
             factor = (self.method.dampening * to_all / to_request).clamp(max=1)
             other.get_parameter(name).detach().mul_(factor.where(to_request > self.method.selection * to_all, 1))
@@ -57,15 +68,3 @@ class Dampening(Unlearner):
 
     def linearized(self) -> FirstOrder:
         return FirstOrder(self.method.proxy_rate)
-
-
-@with_gradients()
-@exact_arithmetic()
-def _importance(model: Classifier, train: Samples, rows: Tensor) -> Weights:
-    """The mean square of each row's loss gradient."""
-    total = {name: torch.zeros_like(weight) for name, weight in model.weights().items()}
-    with evaluating(model):
-        for gradients in row_gradients(model, train, rows):
-            for name, part in gradients.items():
-                total[name] += part.square().sum(0) / len(rows)
-    return total

@@ -12,8 +12,9 @@ from advua.report.table import selector_label
 
 _DEFENSES = (
     "Each job's strongest attacker, and the victims that any of its attackers breaks. A defence is only as good as "
-    "the attackers that it has met: adaptive searches against it, and padded, split and stream disguise a request."
+    "the attackers that it has met."
 )
+_UNTRIED = " A defence here has not met the selector adaptive, which searches against it, so it may be far weaker."
 _SCREENING = (
     "The share of requests that are flagged, as the screen is allowed more false alarms. Honest requests are dashed; "
     "the screen was calibrated on others. A flagged request is still honoured, by the safer way. The attackers adapted "
@@ -22,7 +23,8 @@ _SCREENING = (
 
 
 def defense_section(standings: pd.DataFrame) -> Section:
-    return Section("Defences", _DEFENSES, trade_off("defenses", standings), [standings_table("defenses", standings)])
+    text = _DEFENSES + _UNTRIED * (not standings.met_adaptive[standings.defense != "none"].all())
+    return Section("Defences", text, trade_off("defenses", standings), [standings_table("defenses", standings)])
 
 
 def defense_finding(standings: pd.DataFrame) -> tuple[str, str] | None:
@@ -37,7 +39,7 @@ def defense_finding(standings: pd.DataFrame) -> tuple[str, str] | None:
         f"{with_error(top.success, top.success_se)}%, for {lost} points."
     )
     among = f" This is the best of {len(pairs)} defended jobs, so chance may flatter it." * (len(pairs) > 1)
-    return sentence, f"With {top.condition}.{among}"
+    return sentence, f"With {top.condition}; the attacker is {top.attacker}.{among}" + _UNTRIED * (not top.met_adaptive)
 
 
 def screening_section(rates: pd.DataFrame) -> Section:

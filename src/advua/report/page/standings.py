@@ -50,6 +50,7 @@ def _standing(run: Run) -> dict[str, Any]:
     return (
         {name: choices[name] for name in ("dataset", "unlearn", "defense")}
         | {"attacker": f"{selector_label(best['selector'])}, {best['attack'].upper()}"}
+        | {"met_adaptive": any(rate["selector"] == "adaptive" for rate in summary["rates"])}
         | {name: best[name] for name in _ATTACK}
         | {"any": anyone.get("success"), "any_se": anyone.get("success_se")}
         | {f"honest_{name}": served.get(name) for name in _HONEST}
