@@ -9,14 +9,13 @@ from torch import Tensor, nn
 from advua.attacks.aim import propose
 from advua.attacks.ball import project, steepest
 from advua.attacks.pgd import PGD
-from advua.core.checks import parse_epsilon
 from advua.core.classifier import Classifier, batch_size
 from advua.core.copies import check_module
 from advua.core.inputs import as_samples
 from advua.core.modes import exact_arithmetic, with_gradients
 from advua.core.samples import Samples
 from advua.core.seeds import stream
-from advua.core.threat import Threat, usual_epsilon
+from advua.core.threat import Threat, read_threat
 from advua.extraction.inversion import invert, recognized
 from advua.extraction.serve import logits_of, per_class
 
@@ -117,8 +116,7 @@ def assess(
     """
     check_module(copy, "copy")
     check_module(target, "target")
-    usual = usual_epsilon(norm)
-    threat = Threat(parse_epsilon(usual if epsilon is None else epsilon, norm=norm), norm)
+    threat = read_threat(epsilon, norm)
     return Assessor(target, as_samples("test", test), threat, seed)(copy)[0]
 
 

@@ -12,7 +12,7 @@ from advua.core.checks import InputError, parse_epsilon
 from advua.core.inputs import as_samples
 from advua.core.modes import with_gradients
 from advua.core.protocols import UnlearningMethod
-from advua.core.threat import usual_epsilon
+from advua.core.threat import read_threat
 from advua.study.defended import Defended, as_method
 from advua.study.methods import resolve_all
 from advua.study.reference import timed
@@ -103,10 +103,9 @@ def audit(
         InputError: for anything the caller can fix.
     """
     held = pool.tolist() if isinstance(pool, Tensor | np.ndarray) else list(pool) if isinstance(pool, range) else pool
-    usual = usual_epsilon(norm)
     settings = Settings(
         budget=budget,
-        epsilon=parse_epsilon(usual if epsilon is None else epsilon, norm=norm),
+        epsilon=read_threat(epsilon, norm).epsilon,
         pool=held,
         victims=victims,
         victim_kind=victim_kind,
