@@ -43,7 +43,7 @@ class Adaptive(Evasion):
         return max(tried, key=lambda attempt: attempt[:2])[2]
 
     def _requests(self, task: SearchTask, guard: Guard, naive: Tensor) -> Iterator[Tensor]:
-        """For each goal: the best request that a screen lets through, and the best once it is mended."""
+        """For each goal: the best request that a screen lets through, or else the best once it is mended."""
         yield naive
         service, sketch = task.service, Sketch.of(task.service, task.pool, self.base.sketch)
         unlearner = service.unlearner.linearized()
