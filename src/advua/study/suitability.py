@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from advua.attacks.ascent import input_gradient
+from advua.bounds.certificate import certified
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.losses import log_odds
@@ -15,11 +16,18 @@ _SAMPLE = 500
 
 
 def attackable(
-    network: nn.Module, train: Samples, test: Samples, head: str | None = None, target: int | None = None
+    network: nn.Module,
+    train: Samples,
+    test: Samples,
+    head: str | None = None,
+    target: int | None = None,
+    certified_at: float | None = None,
 ) -> Classifier:
     """A copy of `network`, if it has none of those mistakes."""
     model = Classifier.copy_of(network, test[:2].x, head)
     check_outputs(model, train, test, target)
+    if certified_at is not None:  # first, as it names the layer at fault
+        certified(model, test[:2], certified_at)
     check_steady(model, train)
     check_gradient(model, test[:2])
     return model

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor, nn
 
 from advua.attacks.aim import check_norm
-from advua.bounds.certificate import certified
 from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.desk import floor_of
@@ -162,10 +161,8 @@ class Study:
         return self.reference or own_reference(self.unlearner)
 
     def _attackable(self, network: nn.Module, head: str | None = None, certify: bool = False) -> Classifier:
-        model = attackable(network, self.train, self.test, head, self.settings.target)
-        if certify:
-            certified(model, self.test[:2], self.settings.epsilon)
-        return model
+        bound = self.settings.epsilon if certify else None
+        return attackable(network, self.train, self.test, head, self.settings.target, bound)
 
     def _victims(self, plan: Plan) -> list[dict[str, Any]]:
         def spread(victims: Samples) -> Tensor:
