@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from advua.core.checks import InputError
-from advua.core.copies import plain_copy
+from advua.core.copies import clone, plain_copy
 from advua.core.devices import home
 from advua.core.ensemble import members
 from advua.core.modes import with_gradients
@@ -56,6 +56,11 @@ class Classifier(nn.Module):
         other.heads, other.row_bytes = self.heads, self.row_bytes
         other._lay_out(self.layout)
         return other
+
+    @with_gradients()
+    def users_copy(self) -> nn.Module:
+        """The network in the usual layout: `view` and `parameters_to_vector` fail on channels-last weights."""
+        return clone(self.network).to(memory_format=torch.contiguous_format)
 
     @property
     def device(self) -> torch.device:
@@ -150,6 +155,10 @@ class Classifier(nn.Module):
         by_row = [layer for layer in ran if first_sizes[layer] == (len(example),)]  # not sequence-first
         self.heads = [_head([layer for layer in by_row if layer in names], names, head) for names in voters]
         self.row_bytes = max(1, sum(sizes) // len(example))
+
+
+def is_finite(network: nn.Module) -> bool:
+    return all(part.isfinite().all() for part in network.state_dict().values())
 
 
 def logits_in(output: Any, rows: int) -> Tensor:

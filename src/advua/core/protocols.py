@@ -1,6 +1,6 @@
 """What an attack, an unlearner, a defence and a selector must offer, and what a selector is told."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -21,6 +21,12 @@ class Demanding(Protocol):
 
     def check(self, model: Classifier, samples: Samples) -> None:
         """Try a few rows, and raise `InputError` with the reason if they show that it cannot."""
+
+
+def check_demands(methods: Iterable[object], model: Classifier, samples: Samples) -> None:
+    for method in methods:
+        if isinstance(method, Demanding):
+            method.check(model, samples)
 
 
 class Attack(Protocol):

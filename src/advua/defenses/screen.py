@@ -6,7 +6,7 @@ from torch import Tensor
 
 from advua.core.checks import InputError, check_count, check_number
 from advua.core.classifier import Classifier
-from advua.core.protocols import Defense, Demanding, Guard, LinearUnlearner, Service, Weights
+from advua.core.protocols import Defense, Guard, LinearUnlearner, Service, Weights, check_demands
 from advua.core.samples import Request, Samples
 from advua.core.seeds import stream
 from advua.core.threat import Threat
@@ -39,8 +39,7 @@ class Screen:
             raise InputError("defense.safer must be a defence, such as advua.Anchor() or advua.Repair().")
 
     def check(self, model: Classifier, samples: Samples) -> None:
-        if isinstance(self.safer, Demanding):
-            self.safer.check(model, samples)
+        check_demands([self.safer], model, samples)
 
     def guard(self, service: Service, threat: Threat, seed: int) -> Screened:
         return Screened(self, service, self.safer.guard(service, threat, seed), seed)

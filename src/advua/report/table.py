@@ -38,6 +38,11 @@ def selector_label(name: str) -> str:
     return "influence (ours)" if name == "influence" else name
 
 
+def unlearner_label(summary: Summary) -> str:
+    unlearn, defense = (summary["choices"][group] for group in ("unlearn", "defense"))
+    return str(unlearn) if defense == "none" else f"{unlearn} behind {defense}"
+
+
 def _lines(summary: Summary) -> list[dict[str, str]]:
     """The cells of each selector by column, and then those of the floor."""
     lines: dict[str, dict[str, str]] = {}
@@ -79,10 +84,9 @@ def _note(summary: Summary) -> str:
     config, choices = summary["config"], summary["choices"]
     stuck = sum(rate["zero_gradient"] for rate in summary["rates"])
     norm = " in L2" if config.get("norm") == "l2" else ""
-    behind = "" if choices["defense"] == "none" else f" behind {choices['defense']}"
     proven = "" if summary["certified_accuracy"] is None else f"{summary['certified_accuracy']:.1%} certified, "
     return (
-        f"{choices['dataset']}, {choices['training']} {choices['model']}, {choices['unlearn']}{behind}: "
+        f"{choices['dataset']}, {choices['training']} {choices['model']}, {unlearner_label(summary)}: "
         f"{summary['clean_accuracy']:.1%} clean, {proven}"
         f"{summary['robust_accuracy']:.1%} under PGD-7 at epsilon {config['epsilon']}{norm}; "
         f"{summary['rates'][0]['victims']} {config['victim_kind']} victims, budget {config['budget']}"

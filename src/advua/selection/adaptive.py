@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from advua.core.checks import check_count
 from advua.core.desk import honoured
 from advua.core.protocols import Guard, Screening, SearchTask, Weights
 from advua.selection.evasion import Evasion
-from advua.selection.exposure import Exposure, under_pgd
+from advua.selection.exposure import Exposure, strongest
 from advua.selection.gains import loss_slopes
 from advua.selection.influence import Influence
 from advua.selection.sketch import Sketch
@@ -34,13 +35,7 @@ class Adaptive(Evasion):
     def reworked(self, task: SearchTask, rows: Tensor) -> Tensor:
         if not task.service.guard:
             return rows
-        tried = []
-        for request in self._requests(task, task.service.guard, rows):
-            standing, lead = under_pgd(task, honoured(task.service, request))
-            if not standing:
-                return request
-            tried.append((-standing, lead, request))
-        return max(tried, key=lambda attempt: attempt[:2])[2]
+        return strongest(task, self._requests(task, task.service.guard, rows), partial(honoured, task.service))
 
     def _requests(self, task: SearchTask, guard: Guard, naive: Tensor) -> Iterator[Tensor]:
         """For each goal: the best request that a screen lets through, or else the best once it is mended."""
@@ -62,7 +57,7 @@ class Adaptive(Evasion):
             assert isinstance(guard, Screening)
             return _unflagged(guard, *gains(gradient, unlearner.pull_back(gradient)), task.budget)
 
-        for goal, points in self.base.promising(task, sketch)[: self.base.finalists * len(task.victim)]:
+        for goal, points in self.base.promising(task, sketch):
             gradient = Exposure.of(service.model, goal, points).gradient
             if isinstance(guard, Screening) and (request := unflagged(gradient)) is not None:
                 yield request

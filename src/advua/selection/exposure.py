@@ -1,6 +1,6 @@
 """How near the victims are to breaking: the objective of `influence`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -82,7 +82,18 @@ class Exposure:
         return cls(float(now @ shares), weight_gradient(terms, model))
 
 
-def under_pgd(task: SearchTask, model: Classifier) -> tuple[int, float]:
+def strongest(task: SearchTask, requests: Iterable[Tensor], unlearn: Callable[[Tensor], Classifier]) -> Tensor:
+    """The first request that breaks every victim, after which none is made; or else the one that comes nearest."""
+    tried = []
+    for request in requests:
+        standing, lead = _under_pgd(task, unlearn(request))
+        if not standing:
+            return request
+        tried.append((-standing, lead, request))
+    return max(tried, key=lambda attempt: attempt[:2])[2]
+
+
+def _under_pgd(task: SearchTask, model: Classifier) -> tuple[int, float]:
     """How many victims withstand PGD, and the sum of the margins that it reaches."""
     reached = []
     for x, y in model.batches(task.victim):

@@ -1,4 +1,5 @@
 from dataclasses import dataclass, fields
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -7,7 +8,7 @@ from advua.core.checks import check_count
 from advua.core.classifier import Classifier
 from advua.core.protocols import SearchTask, Weights
 from advua.core.samples import Request
-from advua.selection.exposure import Exposure, Goal, attacked, goals, under_pgd
+from advua.selection.exposure import Exposure, Goal, attacked, goals, strongest
 from advua.selection.gains import loss_slopes
 from advua.selection.harm import Harm, price_of_harm
 from advua.selection.sketch import Sketch
@@ -33,17 +34,12 @@ class Influence:
 
     def __call__(self, task: SearchTask) -> Tensor:
         """Grow a request for each of the most promising goals, until one breaks every victim."""
-        sketch, tried = Sketch.of(task.service, task.pool, self.sketch), []
-        for goal, points in self.promising(task, sketch)[: self.finalists * len(task.victim)]:
-            request = self._grown(task, sketch, goal, points)
-            standing, lead = under_pgd(task, _unlearned(task, request))
-            if not standing:
-                return request
-            tried.append((-standing, lead, request))
-        return max(tried, key=lambda attempt: attempt[:2])[2]
+        sketch = Sketch.of(task.service, task.pool, self.sketch)
+        requests = (self._grown(task, sketch, *promise) for promise in self.promising(task, sketch))
+        return strongest(task, requests, partial(_unlearned, task))
 
     def promising(self, task: SearchTask, sketch: Sketch) -> list[tuple[Goal, Tensor]]:
-        """Each goal with its attacked inputs: first those that promise to need fewest rows, then the nearest misses."""
+        """The finalists and their attacked inputs: first those that promise to need fewest rows, then near misses."""
         model, options = task.service.model, goals(task, self.rivals)
         promises = list(zip(options, attacked(task, model, options), strict=True))
 
@@ -53,7 +49,8 @@ class Influence:
             leads = exposure.value + gains.topk(task.budget).values.cumsum(0)
             return int((leads < 0).sum()), -float(leads[-1])
 
-        return sorted(promises, key=shortfall) if len(promises) > 1 else promises
+        ranked = sorted(promises, key=shortfall) if len(promises) > 1 else promises
+        return ranked[: self.finalists * len(task.victim)]
 
     def _grown(self, task: SearchTask, sketch: Sketch, goal: Goal, points: Tensor) -> Tensor:
         """Add rows in rounds. Each round attacks the victims again, on the model that the request so far gives."""

@@ -12,7 +12,7 @@ from advua.core.checks import InputError, check_number
 from advua.core.desk import Desk
 from advua.core.inputs import as_samples
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
-from advua.core.protocols import Defense, Demanding, Guard, Service, UnlearningMethod
+from advua.core.protocols import Defense, Guard, Service, UnlearningMethod, check_demands
 from advua.core.seeds import seeded
 from advua.core.threat import Threat, read_threat
 from advua.study.deletions import Deletions
@@ -87,9 +87,7 @@ class Defended:
         threat = read_threat(epsilon, norm)
         samples = as_samples("train", train)
         own = attackable(model, samples, samples, head)
-        for method in (self.unlearner, self.defense):
-            if isinstance(method, Demanding):
-                method.check(own, samples[:2])
+        check_demands([self.unlearner, self.defense], own, samples[:2])
         with seeded(seed, "prepare"):
             unlearner = self.unlearner.prepare(own, samples := samples.on(own.device), seed)
         service = Service(own, samples, unlearner, defend=partial(guarding, self.defense, threat, seed))

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from advua.core.checks import InputError
-from advua.core.classifier import Classifier
-from advua.core.copies import clone
+from advua.core.classifier import is_finite
 from advua.core.desk import Desk
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
 from advua.core.samples import Request
@@ -34,7 +33,7 @@ class Deletions:
     @property
     def model(self) -> nn.Module:
         """A copy of the model that has forgotten all requests so far, in eval mode."""
-        return _network(self._desk.model)
+        return self._desk.model.users_copy()
 
     @property
     def forgotten(self) -> list[int]:
@@ -59,7 +58,7 @@ class Deletions:
     def _check(self, desk: Desk) -> None:
         """Approximate unlearning wears a model out, and a service must not serve a wreck unawares."""
         remedy = "Nothing has changed. Retrain without the forgotten rows, or lower the unlearner's step."
-        if not all(part.isfinite().all() for part in desk.model.state_dict().values()):
+        if not is_finite(desk.model):
             raise InputError(f"This request would leave NaN or infinite weights. {remedy}")
         if len(rows := shuffled(Request(desk.service.train, desk.gone).retained)[:_WATCHED]):
             watched = desk.service.train[rows]
@@ -83,8 +82,3 @@ class Deletions:
 
 def _is_row(row: object, count: int) -> bool:
     return isinstance(row, int | np.integer) and not isinstance(row, bool) and 0 <= int(row) < count
-
-
-@with_gradients()
-def _network(model: Classifier) -> nn.Module:
-    return clone(model.network).to(memory_format=torch.contiguous_format)

@@ -17,7 +17,7 @@ from advua.core.checks import InputError
 from advua.core.classifier import Classifier
 from advua.core.desk import floor_of
 from advua.core.modes import exact_arithmetic, uncompiled, with_gradients
-from advua.core.protocols import Attack, Defense, Demanding, Guard, Selector, Service, UnlearningMethod
+from advua.core.protocols import Attack, Defense, Guard, Selector, Service, UnlearningMethod, check_demands
 from advua.core.samples import Samples
 from advua.core.seeds import seeded
 from advua.study.accuracy import accuracies, with_drop_ratio
@@ -82,9 +82,7 @@ class Study:
     def checked_copy(self, network: nn.Module, head: str | None = None) -> Classifier:
         """Refuse a network that does not suit the study. An untrained one shows that just as well."""
         model = self._attackable(network, head, self.settings.certify)
-        for method in (self.unlearner, self.defense, *self.selectors.values()):
-            if isinstance(method, Demanding):
-                method.check(model, self.train[:2])
+        check_demands([self.unlearner, self.defense, *self.selectors.values()], model, self.train[:2])
         return model
 
     @exact_arithmetic()

@@ -17,6 +17,7 @@ from lightning.pytorch.loggers import Logger
 
 from advua.cluster.ranks import Ranks
 from advua.core.checks import InputError
+from advua.core.classifier import is_finite
 from advua.core.locks import held
 from advua.core.modes import repeatable, unfused_attention
 from advua.core.seeds import derive_seed, stream
@@ -140,7 +141,7 @@ class CachedFit(Callback):
 
     def _store(self) -> str:
         """Return what users of the model must be told."""
-        sound = all(weight.isfinite().all() for weight in self.module.network.state_dict().values())
+        sound = is_finite(self.module.network)
         if sound and self.path and not self.restored:
             resumed = self.checkpoints and self.checkpoints.recalled  # its earlier time is not known
             seconds = math.nan if resumed else time.perf_counter() - self.started

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
 
-import torch
 from torch import nn
 
 from advua.core.checks import InputError, check_number
-from advua.core.classifier import Classifier
-from advua.core.copies import clone
+from advua.core.classifier import Classifier, is_finite
 from advua.core.protocols import Unlearner
 from advua.core.samples import Request, Samples
 from advua.unlearning.first_order import FirstOrder
@@ -34,8 +32,7 @@ class Function(Unlearner):
         return self
 
     def __call__(self, model: Classifier, request: Request) -> Classifier:
-        # In the usual layout: `view` and `parameters_to_vector` fail on channels-last weights.
-        network = self.function(clone(model.network).to(memory_format=torch.contiguous_format), request)
+        network = self.function(model.users_copy(), request)
         if not isinstance(network, nn.Module):
             raise InputError(f"unlearn returned {type(network).__name__}. Make it return the unlearned model.")
         unlearned, movable = model.around(network), model.weights()
@@ -47,7 +44,7 @@ class Function(Unlearner):
         """Few functions are written with an empty request in mind."""
         try:
             floor = super().floor(model, train)
-            if floor is not None and all(part.isfinite().all() for part in floor.state_dict().values()):
+            if floor is not None and is_finite(floor):
                 return floor
             cause = "NaN or infinite weights"
         except Exception as error:

@@ -5,7 +5,7 @@ from itertools import islice
 import pandas as pd
 
 from advua.report.page.drawing import GREY, MOST_FIGURES, legend, panels, styles, wrapped
-from advua.report.page.parts import Plot, Section, Table, cells, telling
+from advua.report.page.parts import Plot, Section, Table, cells, changes, telling
 
 _TEXT = (
     "Forgetting is the fall in the AUC with which the rows of an honest request are told from test rows like them, "
@@ -22,9 +22,7 @@ def forgetting_section(standings: pd.DataFrame, rates: pd.DataFrame) -> Section:
     columns = {"Condition": rates.condition, "Requests": rates.kind}
     columns |= {"Defended": rates.defended.map({True: "yes", False: "no" * bool(rates.defended.any())})}
     columns |= {"Forgetting": cells(rates, "forgetting", 1)}
-    for title, name in _CHANGES.items():
-        change = cells(rates, f"{name}_before", 1) + " → " + cells(rates, f"{name}_after", 1)
-        columns[title] = change.where(rates[f"{name}_after"].notna(), "")
+    columns |= {title: changes(rates, name) for title, name in _CHANGES.items()}
     shown = telling(pd.DataFrame(columns))
     caption = "In %, before and after an honest request; ± is one standard error over the requests."
     by_kind = Table("forgetting", caption, rates, shown, 2 + ("Defended" in shown))

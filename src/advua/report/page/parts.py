@@ -99,3 +99,9 @@ def cells(frame: pd.DataFrame, column: str, digits: int = 0, scale: float = 100)
 def telling(shown: pd.DataFrame) -> pd.DataFrame:
     """Without the columns that are empty throughout."""
     return shown.loc[:, (shown != "").any()]
+
+
+def changes(frame: pd.DataFrame, name: str) -> pd.Series:
+    """From `<name>_before` to `<name>_after`, where that was measured."""
+    change = cells(frame, f"{name}_before", 1) + " → " + cells(frame, f"{name}_after", 1)
+    return change.where(frame[f"{name}_after"].notna(), "")

@@ -29,12 +29,12 @@ AXES = {"budget": "Rows unlearned", "epsilon": "ε (× 255 under L∞)"}
 
 def gather(conditions: Sequence[Condition], axis: str, part: str = "rates") -> pd.DataFrame:
     """One row for each job, selector and attack; with `part="curve"`, also for each of the curve's budgets."""
-    varies = len({place_of(run, axis) for condition in conditions for run in condition.runs}) > 1
+    names = full_names(conditions, axis)
     rows = [
         {"job": run.name, "condition": condition.label, "dataset": run.summary["choices"]["dataset"]}
         | {"budget": run.config["budget"], "epsilon": place_of(run, "epsilon"), "norm": run.config.get("norm", "linf")}
         | {"victim_kind": run.config["victim_kind"], **rate, "selector": selector_label(rate["selector"])}
-        | {"bound": _bound(run), "aim": _aim(run.config), "which": which(condition, run, axis if varies else None)}
+        | {"bound": _bound(run), "aim": _aim(run.config), "which": names[run]}
         | ({"success_before": None} if withstood_before(run.summary) else {})
         | (paper_figure(run, rate["selector"], rate["attack"]) if part == "rates" else {})
         for condition in conditions
@@ -47,9 +47,14 @@ def gather(conditions: Sequence[Condition], axis: str, part: str = "rates") -> p
     return frame.assign(x=frame.get(axis))
 
 
-def which(condition: Condition, run: Run, axis: str | None) -> str:
-    """All that sets this job apart."""
-    return ", ".join(filter(None, [condition.label, axis and f"{axis}={run.config[axis]}"]))
+def full_names(conditions: Sequence[Condition], axis: str) -> dict[Run, str]:
+    """All that sets each job apart."""
+    varies = len({place_of(run, axis) for condition in conditions for run in condition.runs}) > 1
+    return {
+        run: ", ".join(filter(None, [condition.label, f"{axis}={run.config[axis]}" * varies]))
+        for condition in conditions
+        for run in condition.runs
+    }
 
 
 def _bound(run: Run) -> str:

@@ -5,18 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from advua.report.page.conditions import Condition, place_of, settings_of
+from advua.report.page.conditions import Condition, settings_of
 from advua.report.page.folder import Record, Run
-from advua.report.page.rates import which
-from advua.report.table import selector_label
+from advua.report.page.rates import full_names
+from advua.report.table import selector_label, unlearner_label
 
 _ATTACK = ("victims", "success", "success_se", "accuracy_drop", "accuracy_drop_se", "floor_success")
 _HONEST = ("forgetting", "forgetting_se", "accuracy_drop", "accuracy_drop_se", "seconds", "retraining_seconds")
 
 
 def named_runs(conditions: Sequence[Condition], axis: str) -> list[tuple[str, Run]]:
-    varies = len({place_of(run, axis) for condition in conditions for run in condition.runs}) > 1
-    return [(which(own, run, axis if varies else None) or _methods(run), run) for own in conditions for run in own.runs]
+    return [(name or unlearner_label(run.summary), run) for run, name in full_names(conditions, axis).items()]
 
 
 def standings(runs: Sequence[tuple[str, Run]]) -> pd.DataFrame:
@@ -56,10 +55,6 @@ def _standing(run: Run) -> dict[str, Any]:
         | {f"honest_{name}": served.get(name) for name in _HONEST}
         | {"bare_forgetting": unguarded.get("forgetting"), "bare_forgetting_se": unguarded.get("forgetting_se")}
     )
-
-
-def _methods(run: Run) -> str:
-    return run.summary["choices"]["unlearn"] + ("" if _bare(run) else f" behind {run.summary['choices']['defense']}")
 
 
 def _bare(run: Run) -> bool:

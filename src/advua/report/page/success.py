@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from advua.report.page.drawing import GREY, MOST_FIGURES, MOST_LINES, legend, line, panels, styles, wrapped
-from advua.report.page.parts import Plot, Section, Table, cells, telling
+from advua.report.page.parts import Plot, Section, Table, cells, changes, telling
 from advua.report.page.rates import AXES
 
 _LOST, _ROWS_IN_A_FIGURE = "Accuracy lost", 30
@@ -112,8 +112,7 @@ def _table(rates: pd.DataFrame) -> Table:
     columns |= {"δ = 0": cells(rows, "success_clean")}
     columns |= {"Rows sent": cells(rows, "rows", scale=1), "Noticed": cells(rows, "noticed")}
     for title, name in {"Certified": "certified", "Rest of class": "class_robust"}.items():
-        change = cells(rows, f"{name}_before", 1) + " → " + cells(rows, f"{name}_after", 1)
-        columns[title] = change.where(rows[f"{name}_after"].notna(), "")
+        columns[title] = changes(rows, name)
     caption = (
         "In %, and accuracy lost in points. δ = 0 is with no attack. "
         "A floor that equals the success before unlearning, 0 for hard victims, is left out."
